@@ -1,0 +1,47 @@
+"""Who is acting. An actor is made from a credential, never from what a request says about itself."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kanban.dispatch.processes import is_in_a_run
+from kanban.errors import ForbiddenError
+from kanban.models import Run
+from profiles.models import Token
+from profiles.secrets import digest
+
+
+@dataclass(frozen=True)
+class Actor:
+    # "owner" is the local command line, which may act as any founder. `execute` turns it into one.
+    role: Literal["owner", "founder", "run", "system"]
+    name: str = ""
+    run: Run | None = None
+
+
+OWNER = Actor("owner")
+DISPATCHER = Actor("system", "dispatcher")
+
+
+def founder(name: str) -> Actor:
+    return Actor("founder", name)
+
+
+def agent_of(run: Run) -> Actor:
+    return Actor("run", run.profile, run)
+
+
+def bearer_of(token: str) -> Actor:
+    hashed = digest(token)
+    if run := Run.objects.filter(token_digest=hashed).first():
+        return agent_of(run)
+    if held := Token.objects.filter(digest=hashed, profile__user__is_active=True).first():
+        return founder(held.profile_id)
+    raise ForbiddenError("This token is unknown. It was revoked, or the run that it belonged to has ended.")
+
+
+def refuse_runs(pid: int) -> None:
+    """A run's processes can read the owner's key, so having it is not enough."""
+    if is_in_a_run(pid):
+        raise ForbiddenError(
+            "This process belongs to an agent's run, which never has a founder's authority. Use the run's own token."
+        )

@@ -1,0 +1,34 @@
+from kanban.models.board import Board, Installation
+from kanban.models.card import Card, CardLock, Lane, Link, Resume, Status, WorkspaceKind
+from kanban.models.history import Comment, Event, Receipt
+from kanban.models.job import Job
+from kanban.models.landing import Landing
+from kanban.models.limit import Allowance, Budget
+from kanban.models.run import Machine, Outcome, Result, Run
+from kanban.models.wormhole import Question, Scope, Wormhole
+
+__all__ = [
+    "Allowance",
+    "Board",
+    "Budget",
+    "Card",
+    "CardLock",
+    "Comment",
+    "Event",
+    "Installation",
+    "Job",
+    "Landing",
+    "Lane",
+    "Link",
+    "Machine",
+    "Outcome",
+    "Question",
+    "Receipt",
+    "Result",
+    "Resume",
+    "Run",
+    "Scope",
+    "Status",
+    "WorkspaceKind",
+    "Wormhole",
+]

@@ -1,0 +1,220 @@
+import secrets
+from typing import TYPE_CHECKING
+
+from django.db import models
+from django.db.models import F, Q
+from django.utils import timezone
+
+from kanban.models.board import Board
+from profiles.models import Profile, Tenant
+
+if TYPE_CHECKING:
+    from kanban.models.run import Run
+    from kanban.models.wormhole import Wormhole
+
+
+class Status(models.TextChoices):
+    TRIAGE = "triage"
+    TODO = "todo"
+    READY = "ready"
+    RUNNING = "running"
+    WITH_HUMAN = "with_human", "With human"
+    BLOCKED = "blocked"
+    SCHEDULED = "scheduled"
+    REVIEW = "review"
+    DONE = "done"
+    ARCHIVED = "archived"
+
+
+FINISHED = frozenset({Status.DONE, Status.ARCHIVED})
+UNFINISHED = frozenset(Status) - FINISHED
+UNARCHIVED = frozenset(Status) - {Status.ARCHIVED}
+
+
+class Lane(models.TextChoices):
+    """The lanes that hold cards. `t` and `th` are views of these for one tenant."""
+
+    FOUNDERS = "q"
+    HANDED_OUT = "h"
+
+
+class WorkspaceKind(models.TextChoices):
+    SCRATCH = "scratch"
+    DIR = "dir"
+    WORKTREE = "worktree"
+
+
+class Resume(models.TextChoices):
+    """Where a queued card picks up."""
+
+    WORK = "work"
+    GATES = "gates"
+    REVIEW = "review"
+
+
+def new_card_id() -> str:
+    return f"t_{secrets.token_hex(4)}"
+
+
+class Card(models.Model):
+    id = models.CharField(primary_key=True, max_length=10, default=new_card_id)
+    board = models.ForeignKey(Board, models.PROTECT, related_name="cards", db_index=False)
+    lane = models.CharField(max_length=1, choices=Lane, default=Lane.FOUNDERS)
+    status = models.CharField(max_length=10, choices=Status, default=Status.TRIAGE)
+    assignee = models.ForeignKey(Profile, models.PROTECT, null=True, related_name="cards", db_index=False)
+    tenant = models.ForeignKey(Tenant, models.PROTECT, null=True, related_name="cards", db_index=False)
+    priority = models.IntegerField(default=0)
+    version = models.BigIntegerField(default=0)  # The id of its newest event.
+
+    title = models.CharField(max_length=300)
+    title_shared = models.BooleanField(default=True)  # False hides an agent's title from the tenant.
+    body = models.TextField(blank=True)
+    input = models.JSONField(default=dict)
+    skills = models.JSONField(default=list)
+    created_by = models.CharField(max_length=64)
+    idempotency_key = models.CharField(max_length=200, blank=True)
+
+    created_at = models.DateTimeField(default=timezone.now)
+    moved_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    completed_at = models.DateTimeField(null=True)
+
+    # Who made it. `ancestry` lists the cards above it, top first, each followed by "/".
+    under = models.ForeignKey("self", models.PROTECT, null=True, related_name="subcards")
+    root = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    ancestry = models.TextField(blank=True)
+    made_by = models.ForeignKey("Run", models.SET_NULL, null=True, related_name="+")
+    halts_subcards = models.BooleanField(default=False)
+
+    # Why it stands where it does.
+    reason = models.TextField(blank=True)
+    block_kind = models.CharField(max_length=16, blank=True)
+    held_by_person = models.BooleanField(default=False)
+    cancelled = models.BooleanField(default=False)
+    wakes_at = models.DateTimeField(null=True)
+    resume = models.CharField(max_length=6, choices=Resume, default=Resume.WORK)
+
+    # Attempts. `tried` names the profiles of the fallback chain that have failed in this one.
+    max_runtime = models.PositiveIntegerField(null=True)
+    max_retries = models.PositiveIntegerField(null=True)
+    attempts = models.PositiveIntegerField(default=0)
+    tried = models.JSONField(default=list)
+    not_before = models.DateTimeField(null=True)
+    handoffs = models.PositiveIntegerField(default=0)
+
+    # `workspace_path` is the folder of a `dir`, or the repository of a `worktree` (empty for the board's).
+    workspace_kind = models.CharField(max_length=8, choices=WorkspaceKind, default=WorkspaceKind.SCRATCH)
+    workspace_path = models.TextField(blank=True)
+    branch = models.CharField(max_length=255, blank=True)
+    base_branch = models.CharField(max_length=255, blank=True)
+    base_commit = models.CharField(max_length=64, blank=True)
+    commit = models.CharField(max_length=64, blank=True)
+    has_changes = models.BooleanField(default=False)
+    merged_commit = models.CharField(max_length=64, blank=True)  # The value of `commit` that reached the base.
+    needs_catch_up = models.BooleanField(default=False)  # The base is merged into its worktree before the next run.
+
+    # Gates. `feedback` is what the last one, or a founder who reopened the card, asked for.
+    verify = models.TextField(blank=True)
+    needs_review = models.BooleanField(default=False)
+    gathers = models.BooleanField(default=False)  # Its changes include those of `h` cards under it.
+    rounds = models.PositiveIntegerField(default=0)
+    feedback = models.TextField(blank=True)
+    reviewed_commit = models.CharField(max_length=64, blank=True)  # The last one that was sent back.
+    reviews = models.ForeignKey("self", models.PROTECT, null=True, related_name="review_cards")
+    reworks = models.ForeignKey("self", models.PROTECT, null=True, related_name="follow_ups")
+
+    # What its owner claimed.
+    summary = models.TextField(blank=True)
+    result = models.TextField(blank=True)
+    metadata = models.JSONField(default=dict)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["board", "lane", "status", "-priority", "created_at"], name="card_column"),
+            models.Index(fields=["board", "lane", "status", "assignee"], name="card_counts"),
+            models.Index(fields=["status", "assignee", "-priority", "created_at"], name="card_by_status"),
+            models.Index(
+                fields=["status", "board", "assignee", "resume", "-priority", "created_at"], name="card_queue"
+            ),
+            models.Index(fields=["assignee", "status"], name="card_by_owner"),
+            models.Index(fields=["tenant", "status", "-moved_at"], name="card_by_tenant"),
+            models.Index(fields=["halts_subcards"], condition=Q(halts_subcards=True), name="card_halting"),
+        ]
+        constraints = [
+            models.CheckConstraint(condition=Q(status__in=Status.values), name="known_status"),
+            models.CheckConstraint(condition=Q(lane__in=Lane.values), name="known_lane"),
+            models.CheckConstraint(condition=Q(workspace_kind__in=WorkspaceKind.values), name="known_workspace"),
+            models.CheckConstraint(condition=~Q(title=""), name="card_has_a_title"),
+            models.CheckConstraint(
+                condition=Q(assignee__isnull=False) | ~Q(status__in=["ready", "running", "with_human"]),
+                name="worked_card_has_an_owner",
+            ),
+            models.CheckConstraint(condition=~Q(status="blocked", reason=""), name="block_has_a_reason"),
+            models.CheckConstraint(condition=Q(cancelled=False) | Q(status="archived"), name="cancelled_is_archived"),
+            models.CheckConstraint(condition=~Q(workspace_kind="dir", workspace_path=""), name="dir_has_a_path"),
+            models.UniqueConstraint(
+                fields=["board", "idempotency_key"],
+                condition=~Q(idempotency_key="") & ~Q(status="archived"),
+                name="one_card_per_key",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def in_pool(self) -> bool:
+        return self.status == Status.TRIAGE and self.assignee_id is None
+
+    @property
+    def original(self) -> "Card":
+        """The card whose worktree and rework rounds this one uses: itself, unless it is a follow-up."""
+        return self.reworks or self
+
+    @property
+    def live_run(self) -> "Run | None":
+        return self.runs.filter(ended_at=None).first()
+
+    @property
+    def open_wormhole(self) -> "Wormhole | None":
+        return self.wormholes.filter(closed_at=None).first()
+
+    @property
+    def unmerged(self) -> bool:
+        return self.has_changes and self.merged_commit != self.commit
+
+    @property
+    def descendants(self) -> "models.QuerySet[Card]":
+        return Card.objects.filter(root_id=self.root_id or self.id, ancestry__startswith=f"{self.ancestry}{self.id}/")
+
+    @property
+    def verify_command(self) -> str:
+        """A board's command is about its repository, so it has nothing to check in a scratch folder."""
+        if self.reviews_id:
+            return ""
+        work = self.original
+        beside_repository = self.board.repository and work.workspace_kind == WorkspaceKind.SCRATCH
+        return work.verify or ("" if beside_repository else self.board.verify)
+
+
+class Link(models.Model):
+    """The child waits for the parent."""
+
+    parent = models.ForeignKey(Card, models.CASCADE, related_name="child_links", db_index=False)
+    child = models.ForeignKey(Card, models.CASCADE, related_name="parent_links")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["parent", "child"], name="one_link_per_pair"),
+            models.CheckConstraint(condition=~Q(parent=F("child")), name="no_link_to_itself"),
+        ]
+
+
+class CardLock(models.Model):
+    """Cards that name the same lock never run at the same time, on any board."""
+
+    card = models.ForeignKey(Card, models.CASCADE, related_name="locks", db_index=False)
+    name = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["card", "name"], name="one_lock_per_name")]

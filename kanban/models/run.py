@@ -1,0 +1,117 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from kanban.models.board import Board
+from kanban.models.card import Card
+
+
+class Machine(models.Model):
+    """A data folder with a dispatcher."""
+
+    id = models.CharField(primary_key=True, max_length=16)
+    name = models.CharField(max_length=255)
+    max_runs = models.PositiveIntegerField()
+    seen_at = models.DateTimeField(null=True)  # Null once it has stopped cleanly.
+
+
+class Result(models.TextChoices):
+    """What a run told the board. The first one stands."""
+
+    COMPLETED = "completed"
+    BLOCKED = "blocked"
+    ASKED = "asked"
+    WAITING = "waiting"
+    REJECTED = "rejected"
+
+
+class Outcome(models.TextChoices):
+    """How a run ended, in Hermes's words where it has them."""
+
+    COMPLETED = "completed"
+    BLOCKED = "blocked"
+    WAITING = "dependency_wait", "Waiting for sub-cards"
+    REJECTED = "changes_requested", "Requested changes"
+    VERIFY_FAILED = "verify_failed", "Failed verification"
+    STOPPED = "reclaimed", "Stopped"
+    OVER_BUDGET = "over_budget", "Over budget"
+    QUOTA = "rate_limited", "Out of quota"
+    SIGN_IN = "sign_in_failed", "Not signed in"
+    SPAWN_FAILED = "spawn_failed", "Could not start"
+    WORKSPACE_FAILED = "workspace_failed", "Workspace fault"
+    DENIED = "denied", "Tool calls denied"
+    NO_RESULT = "protocol_violation", "Gave no result"
+    TIMED_OUT = "timed_out", "Timed out"
+    SILENT = "stale", "Went silent"
+    CRASHED = "crashed"
+
+
+class Run(models.Model):
+    """One attempt at a card, on one engine. It is live until its whole process tree is known to be dead."""
+
+    card = models.ForeignKey(Card, models.CASCADE, related_name="runs")
+    board = models.ForeignKey(Board, models.PROTECT, related_name="runs", db_index=False)
+    machine = models.ForeignKey(Machine, models.PROTECT, related_name="runs", db_index=False)
+
+    # Names, not links, so that history outlives a profile. A run with no engine only takes a card through its gates.
+    profile = models.CharField(max_length=64)
+    lender = models.CharField(max_length=64, blank=True)
+    engine = models.CharField(max_length=16, blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    account = models.CharField(max_length=32, blank=True)
+    session = models.CharField(max_length=200, blank=True)
+
+    mark = models.BigIntegerField()  # Every process of its tree carries this.
+    token_digest = models.CharField(max_length=64, blank=True, db_index=True)
+
+    started_at = models.DateTimeField(default=timezone.now)
+    heartbeat_at = models.DateTimeField(null=True)
+    closed_at = models.DateTimeField(null=True)  # Its agent is dead, and can write nothing more.
+    ended_at = models.DateTimeField(null=True)
+    step = models.CharField(max_length=300, blank=True)
+    comments_seen = models.BigIntegerField(default=0)  # The newest comment that has reached the agent.
+
+    # What the agent claimed.
+    result = models.CharField(max_length=10, choices=Result, blank=True)
+    result_by = models.CharField(max_length=64, blank=True)
+    block_kind = models.CharField(max_length=16, blank=True)
+    summary = models.TextField(blank=True)
+    result_text = models.TextField(blank=True)
+    metadata = models.JSONField(default=dict)
+    wants_review = models.BooleanField(default=False)
+
+    # What the system saw. `failure` is the outcome that it gets if it has no result.
+    stopped_by = models.CharField(max_length=64, blank=True)
+    failure = models.CharField(max_length=20, choices=Outcome, blank=True)
+    error = models.TextField(blank=True)
+    exit_code = models.IntegerField(null=True)
+    resets_at = models.DateTimeField(null=True)
+    denied = models.JSONField(default=list)
+    commit = models.CharField(max_length=64, blank=True)
+    changed_files = models.JSONField(default=list)
+    verify_command = models.TextField(blank=True)
+    verify_passed = models.BooleanField(null=True)
+    verify_output = models.TextField(blank=True)
+    outcome = models.CharField(max_length=20, choices=Outcome, blank=True)
+
+    # Null means unknown.
+    seconds = models.FloatField(default=0)
+    input_tokens = models.BigIntegerField(null=True)
+    cached_tokens = models.BigIntegerField(null=True)
+    output_tokens = models.BigIntegerField(null=True)
+    cost = models.DecimalField(max_digits=14, decimal_places=6, null=True)
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [
+            models.Index(fields=["board", "started_at"], name="run_by_board"),
+            models.Index(fields=["profile", "started_at"], name="run_by_profile"),
+            models.Index(fields=["ended_at"], name="run_by_end"),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["card"], condition=Q(ended_at=None), name="one_live_run_per_card"),
+            models.CheckConstraint(
+                condition=Q(ended_at=None, outcome="") | Q(ended_at__isnull=False, outcome__in=Outcome.values),
+                name="ended_run_has_an_outcome",
+            ),
+        ]

@@ -1,0 +1,1 @@
+"""Who can work: profiles, tenants, and the engines that agents run on."""

@@ -1,0 +1,100 @@
+"""What an adapter does: say how to start its program, and read what the program prints."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One run, as an adapter needs to know it."""
+
+    card_id: str
+    context: str
+    workspace: Path
+    folder: Path  # The run's own, outside the workspace, for any file that the adapter must write.
+    profile: str  # Whose engine and credentials these are.
+    command: list[str]  # The profile's program or prefix. Empty means the engine's usual program.
+    environment: dict[str, str]  # All that the run gets, with COCKPIT_URL and COCKPIT_RUN_TOKEN.
+    model: str = ""
+    skills: list[str] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)  # Shell commands that the agent must be able to run.
+    allowed_tools: list[str] = field(default_factory=list)
+    resume_session: str = ""
+    max_runtime: int = 3600
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    stdin: str = ""
+    environment: dict[str, str] = field(default_factory=dict)  # Added to the assignment's.
+
+
+class Failure(StrEnum):
+    QUOTA = "quota"  # Costs no attempt, and cools the account down.
+    SIGN_IN = "sign_in"  # Shared by every card on the account.
+    SETUP = "setup"  # The program, or its link to the board, is not installed properly. Shared too.
+    DENIED = "denied"  # Tool calls were refused, and no result was recorded.
+    NO_RESULT = "no_result"  # It ended cleanly without telling the board anything.
+    ERROR = "error"
+
+
+@dataclass
+class Usage:
+    """None means unknown, which is not zero. `input_tokens` leaves out the cached ones."""
+
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: Decimal | None = None  # US dollars.
+
+
+@dataclass
+class Report:
+    """What an engine's output says about its run so far."""
+
+    session: str = ""
+    model: str = ""
+    summary: str = ""  # The agent's last words.
+    usage: Usage = field(default_factory=Usage)
+    cumulative: frozenset[str] = frozenset()  # The fields of `usage` that count the whole session, resumed or not.
+    denied: list[str] = field(default_factory=list)  # Each says what was denied, and how to allow it.
+    failure: Failure | None = None
+    error: str = ""
+    resets_at: datetime | None = None
+    hopeless: bool = False  # The program would only go on retrying, so it is stopped now.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One item of a transcript, the same for every engine."""
+
+    kind: Literal["message", "tool", "result", "file", "error"]
+    text: str
+    detail: str = ""
+
+
+class Engine(ABC):
+    program: str = ""
+    # Whether a clean exit with no recorded result may approve the work that a card reviews.
+    exit_is_a_verdict: bool = False
+
+    @abstractmethod
+    def launch(self, assignment: Assignment) -> Launch: ...
+
+    @abstractmethod
+    def read(self, line: str, report: Report) -> None:
+        """Take in one line of standard output, while the run is live."""
+
+    @abstractmethod
+    def conclude(self, report: Report, exit_code: int, stderr: str) -> None:
+        """Set `report.failure`, or leave it None to complete the card. A recorded result beats either."""
+
+    @abstractmethod
+    def entries(self, line: str) -> list[Entry]:
+        """The transcript of one line of standard output. It keeps no state, so that a log can be read from anywhere."""

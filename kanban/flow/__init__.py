@@ -1,0 +1,1 @@
+"""The commands. Each is declared once, and every way in is made from that declaration."""

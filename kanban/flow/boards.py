@@ -1,0 +1,130 @@
+"""Making boards, setting them up, and pausing them."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from kanban.actor import Actor
+from kanban.errors import RefusalError, UsageError
+from kanban.flow import fields
+from kanban.flow.command import Command, Reply
+from kanban.flow.fields import Arg, Line, Name, NameOrEmpty, PositiveCount, Text
+from kanban.lifecycle.events import record_general, update
+from kanban.models import Board, Installation
+from kanban.queries.lookup import find_board, find_profile
+
+Slug = Annotated[Name, Arg("The board's short name, used in commands and addresses.", positional=True)]
+Switch = Literal["on", "off"]
+
+
+class CreateBoard(Command):
+    """Make a board. If it exists, it is left as it is."""
+
+    verb = "create-board"
+
+    slug: Slug
+    name: Annotated[Line, Arg("The name that people see.")] = ""
+    description: Annotated[Text, Arg("What it is for.")] = ""
+
+    def run(self, actor: Actor) -> Reply:
+        defaults = {"name": (self.name or self.slug)[:200], "description": self.description}
+        board, created = Board.objects.get_or_create(slug=self.slug, defaults=defaults)
+        if created:
+            record_general(board, actor, "board_created")
+        text = f"Created board {board.slug}." if created else f"Board {board.slug} already exists."
+        return Reply(text, {"slug": board.slug, "created": created})
+
+
+class SetBoard(Command):
+    """Change a board's settings. Those that you leave out stay as they are, and an empty value clears one."""
+
+    verb = "set-board"
+
+    slug: Slug
+    name: Annotated[fields.FilledLine | None, Arg("The name that people see.")] = None
+    description: Annotated[Text | None, Arg("What it is for.")] = None
+    private: Annotated[Switch | None, Arg("Hide it from tenants.")] = None
+    repository: Annotated[
+        fields.AbsolutePath | Literal[""] | None, Arg("The git repository that worktrees come from.", metavar="PATH")
+    ] = None
+    base_branch: Annotated[Line | None, Arg("The branch that work starts from and lands on.", metavar="BRANCH")] = None
+    default_workspace: Annotated[fields.Workspace | None, Arg("For new cards.", "workspace")] = None
+    setup: Annotated[Text | None, Arg("A shell command that prepares a new worktree.", metavar="CMD")] = None
+    copy_files: Annotated[
+        list[Line] | None, Arg("An ignored file, such as .env, to copy into worktrees.", "copy-file", "PATH")
+    ] = None
+    verify: Annotated[Text | None, Arg("A shell command that work must pass.", metavar="CMD")] = None
+    check_timeout: Annotated[fields.Seconds | None, Arg("For setup and verify.", metavar="DURATION")] = None
+    reviewer: Annotated[NameOrEmpty | None, Arg("The agent that reviews.", metavar="PROFILE", picks="profile")] = None
+    orchestrator: Annotated[
+        NameOrEmpty | None, Arg("The agent whose new cards enter lane h.", metavar="PROFILE", picks="profile")
+    ] = None
+    reviews_changes: Annotated[Switch | None, Arg("Review every card that changed files.", "review")] = None
+    lands_by: Annotated[Literal["merge", "pull-request"] | None, Arg("How approved work reaches the base.")] = None
+    auto_merge: Annotated[Switch | None, Arg("Merge as soon as work is approved.")] = None
+    max_running: Annotated[fields.Count | None, Arg("Live runs at once; 0 for no limit.", metavar="N")] = None
+    max_subcards: Annotated[PositiveCount | None, Arg("Cards that agents make under one card.", metavar="N")] = None
+    max_depth: Annotated[PositiveCount | None, Arg("How deep agents' cards nest.", metavar="N")] = None
+    max_handoffs: Annotated[PositiveCount | None, Arg("Handoffs of one card.", metavar="N")] = None
+    max_card_runs: Annotated[PositiveCount | None, Arg("Runs of one card in a day.", metavar="N")] = None
+    max_board_runs: Annotated[PositiveCount | None, Arg("Runs on the board in a day.", metavar="N")] = None
+
+    def inspect(self, actor: Actor) -> None:
+        if self.repository and not Path(self.repository, ".git").exists():
+            raise RefusalError(f"{self.repository} is not the top of a git repository. Run `git init` there first.")
+        for name in self.copy_files or []:
+            if Path(name).is_absolute() or ".." in Path(name).parts:
+                raise UsageError(f"--copy-file: {name} is outside the repository. Give a path inside it.")
+
+    def run(self, actor: Actor) -> Reply:
+        board = find_board(self.slug, actor)
+        given = self.model_dump(exclude={"slug", "by"}, exclude_none=True)
+        if not given:
+            raise UsageError("Say what to change, with a flag such as --verify or --reviewer.")
+        update(board, **{name: _stored(name, value) for name, value in given.items()})
+        if board.default_workspace == "worktree" and not board.repository:
+            raise RefusalError(f"Board {board.slug} needs a repository to make worktrees of. Give --repository.")
+        record_general(board, actor, "board_changed", fields=sorted(given))
+        return Reply(f"Changed board {board.slug}.", {"slug": board.slug, "changed": sorted(given)})
+
+
+def _stored(name: str, value: Any) -> Any:
+    if name in ("private", "reviews_changes", "auto_merge"):
+        return value == "on"
+    if name in ("reviewer", "orchestrator"):
+        profile = find_profile(value) if value else None
+        if profile and not profile.engine:
+            raise RefusalError(f"{value} has no engine, so it cannot be the {name}. Choose an agent's profile.")
+        return profile
+    if name == "copy_files":
+        return [path for path in value if path]
+    if name == "max_running":
+        return value or None
+    return value[:200] if name == "name" else value
+
+
+class PauseSwitch(Command):
+    paused: ClassVar[bool]
+
+    board: Annotated[Name | None, Arg("One board. Left out, it means everything.", picks="board")] = None
+
+    def run(self, actor: Actor) -> Reply:
+        board = find_board(self.board, actor) if self.board else None
+        update(board or Installation.objects.get_or_create()[0], paused=self.paused)
+        record_general(board, actor, "paused" if self.paused else "resumed")
+        subject = f"Board {board.slug}" if board else "Dispatch"
+        state = "paused. Live runs finish, and no new one starts" if self.paused else "no longer paused"
+        return Reply(f"{subject} is {state}.", {"board": self.board, "paused": self.paused})
+
+
+class Pause(PauseSwitch):
+    """Start no new run, on one board or on all of them. Live runs finish."""
+
+    verb = "pause"
+    paused = True
+
+
+class Unpause(PauseSwitch):
+    """Undo a pause."""
+
+    verb = "resume"
+    paused = False

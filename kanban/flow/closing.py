@@ -1,0 +1,161 @@
+"""Finishing a card, or giving it up."""
+
+import os
+from typing import Annotated, Any, Literal
+
+from kanban.actor import Actor
+from kanban.errors import RefusalError
+from kanban.flow.command import CardCommand, Reply, standing
+from kanban.flow.fields import Arg, CardIds, FilledText, JsonObject, Lines, Text
+from kanban.jobs import enqueue
+from kanban.lifecycle import gates, reviews, wormholes
+from kanban.lifecycle.events import update
+from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, move, queue
+from kanban.lifecycle.results import record_result
+from kanban.models import Card, Landing, Lane, Result, Resume, Status
+from kanban.models.card import UNFINISHED
+from kanban.queries.lookup import find_card, visible_cards
+from kanban.workspaces.location import location
+
+
+class Solve(CardCommand):
+    """Say that a card's work is finished. It reaches done once it has passed its gates."""
+
+    verb = "solve"
+    open_to_runs = True
+    statuses = frozenset({Status.RUNNING, Status.WITH_HUMAN})
+
+    summary: Annotated[Text, Arg("What was done, for the founders and the cards that follow.", multiline=True)] = ""
+    result: Annotated[Text, Arg("The answer itself, where the card asks for one.", multiline=True)] = ""
+    metadata: Annotated[JsonObject, Arg("Structured facts for the cards that follow.", metavar="JSON")] = {}
+    created_cards: Annotated[CardIds, Arg("A card that this work made. It must exist.", "created-card", "ID")] = []
+    artifacts: Annotated[Lines, Arg("A file that this work made. It must exist.", "artifact", "PATH")] = []
+
+    def inspect(self, actor: Actor) -> None:
+        listed = self.metadata.get("artifact_paths")
+        declared = [*self.artifacts, *(map(str, listed) if isinstance(listed, list) else [])]
+        if declared:
+            workspace = location(find_card(self.task_id, actor))
+            if missing := [name for name in declared if not os.path.lexists(workspace / os.path.expanduser(name))]:  # noqa: PTH111
+                raise RefusalError(f"These files do not exist: {', '.join(missing)}. Make them, or leave them out.")
+
+    def apply(self, card: Card, actor: Actor) -> Reply | None:
+        self._check_created_cards(card, actor)
+        lists = {"artifacts": self.artifacts, "created_cards": self.created_cards}
+        metadata = self.metadata | {name: items for name, items in lists.items() if items}
+        summary = self.summary or self.result
+        if card.status == Status.RUNNING:
+            return give_result(card, actor, Result.COMPLETED, summary, result_text=self.result, metadata=metadata)
+
+        update(card, summary=summary, result=self.result, metadata=metadata, assignee_id=card.assignee_id or actor.name)
+        if gates.needs_a_check_run(card):
+            hand_to_gates(card, actor)
+            return standing(card, "The dispatcher now takes it through its gates.")
+        gates.pass_checks(card, actor)
+        return None
+
+    def _check_created_cards(self, card: Card, actor: Actor) -> None:
+        if not self.created_cards:
+            return
+        named = visible_cards(actor).filter(id__in=self.created_cards)
+        theirs = named.filter(under=card) | named.filter(parent_links__parent=card)
+        if unknown := sorted(set(self.created_cards) - set(theirs.values_list("id", flat=True))):
+            raise RefusalError(
+                f"{card.id} made no card {', '.join(unknown)}. Name only the ids that create returned, and try again."
+            )
+
+
+def hand_to_gates(card: Card, actor: Actor) -> None:
+    update(card, resume=Resume.GATES)
+    queue(card, actor, "solved", says={"summary": card.summary}, **FRESH_ATTEMPTS)
+
+
+def give_result(card: Card, actor: Actor, result: Result, summary: str, **claims: Any) -> Reply:
+    run = record_result(card, actor, result, summary, **claims)
+    next_step = "Finish now; the card moves when you exit." if actor.run else "The card moves once its run is settled."
+    return Reply(
+        f"Recorded for {card.id}: {result}. {next_step}",
+        {"task_id": card.id, "run_id": run.id, "status": card.status, "result": result, "block_kind": run.block_kind},
+    )
+
+
+class Finalize(CardCommand):
+    """Accept a done card and archive it, for good. Its tenant then sees it as delivered."""
+
+    verb = "finalize"
+    button = "Finalize"
+    statuses = frozenset({Status.DONE})
+
+    unmerged: Annotated[
+        Literal["keep", "drop"] | None, Arg("Needed when its work is not merged: keep its branch, or delete it.")
+    ] = None
+
+    @classmethod
+    def objection(cls, card: Card, actor: Actor) -> str | None:
+        if objection := super().objection(card, actor):
+            return objection
+        if card.lane == Lane.HANDED_OUT and card.under_id:
+            return f"{card.id} was handed out under {card.under_id}, and is finalized with it. Finalize that card."
+        if card.open_wormhole:
+            return f"{card.id} has an open wormhole. Collapse it first."
+        return _landing_under_way(card)
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        if card.unmerged and self.unmerged is None:
+            raise RefusalError(
+                f"The work of {card.id} is not merged. Merge it first, or finalize with --unmerged keep to keep "
+                f"branch {card.branch}, or --unmerged drop to delete it."
+            )
+        reviews.archive(card, actor, drop=self.unmerged == "drop")
+
+
+class Reopen(CardCommand):
+    """Send a done card back to its owner, with the reason."""
+
+    verb = "reopen"
+    button = "Reopen"
+    statuses = frozenset({Status.DONE})
+
+    reason: Annotated[FilledText, Arg("What is still to do. The next run gets it.", multiline=True)]
+
+    @classmethod
+    def objection(cls, card: Card, actor: Actor) -> str | None:
+        if objection := super().objection(card, actor):
+            return objection
+        if served := card.reviews_id or card.reworks_id:
+            return f"{card.id} was a step in the review of {served}. Reopen that card, or request changes to it."
+        if card.lane == Lane.HANDED_OUT and card.under and card.under.status in (Status.REVIEW, Status.DONE):
+            return f"The work of {card.id} is now part of {card.under_id}. Reopen that card, or request changes to it."
+        return _landing_under_way(card)
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        feedback = f"{actor.name} reopened this card: {self.reason}"
+        give_back(card, actor, "reopened", says={"reason": self.reason}, feedback=feedback, rounds=0)
+
+
+class Discard(CardCommand):
+    """Cancel a card, and the work under it. Its children are not released, and unmerged work is kept."""
+
+    verb = "discard"
+    button = "Discard"
+    statuses = UNFINISHED
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        discard(card, actor)
+
+
+def discard(card: Card, actor: Actor) -> None:
+    owned = card.descendants.filter(status__in=UNFINISHED, assignee__isnull=False).order_by("ancestry")
+    handed_out = card.descendants.filter(status=Status.DONE, lane=Lane.HANDED_OUT)
+    # Top first, so that no card above is released by the end of one below.
+    for each in [card, *owned, *handed_out]:
+        each.refresh_from_db(fields=["status"])
+        wormholes.close(each, actor, grant=False)
+        move(each, Status.ARCHIVED, actor, "discarded", cancelled=True)
+        enqueue("free_workspace", each, drop=False)
+
+
+def _landing_under_way(card: Card) -> str | None:
+    if card.has_changes and Landing.objects.filter(card=card, state=Landing.State.QUEUED).exists():
+        return f"{card.id} is being merged. Wait for that to end."
+    return None

@@ -1,0 +1,141 @@
+"""The one door for commands: check the actor, take the write lock, apply, and commit."""
+
+import json
+from dataclasses import replace
+
+from django.db.models import Max
+from django.utils import timezone
+
+from kanban.actor import Actor, agent_of, founder
+from kanban.errors import ForbiddenError, RefusalError
+from kanban.flow.command import CardCommand, Command, Reply
+from kanban.lifecycle import wormholes
+from kanban.lifecycle.events import record
+from kanban.lifecycle.limits import LimitError
+from kanban.lifecycle.results import record_result
+from kanban.models import Card, Comment, Question, Receipt, Result, Run
+from kanban.queries.context import quote_comment
+from kanban.queries.lookup import find_card
+from kanban.transaction import write
+from profiles import people
+from profiles.secrets import digest
+
+
+def execute(command: Command, actor: Actor, *, seen: str = "", request_key: str = "") -> Reply:
+    """Raises `RefusalError`, having changed nothing.
+
+    `seen` is the card's `fingerprint` when the preview was drawn. A request that is sent again with the same
+    `request_key` gets its first reply, and repeats nothing.
+    """
+    _check_allowed(command, actor)
+    if command.writes:
+        command.inspect(actor)
+        try:
+            with write():
+                reply = _once(command, _identify(command, actor), seen, request_key)
+        except LimitError as error:
+            _open_wormhole(error, actor)
+            raise
+    else:
+        reply = command.run(_identify(command, actor))
+    return replace(reply, notices=_deliver_comments(actor.run)) if actor.run else reply
+
+
+def fingerprint(card: Card) -> str:
+    """What a founder's decision rests on. If any of it changes, their form is stale."""
+    questions = Question.objects.filter(wormhole__card=card, wormhole__closed_at=None)
+    facts = {
+        "status": card.status,
+        "owner": card.assignee_id or "nobody",
+        "commit": card.commit[:12] or "none",
+        "round": card.rounds,
+        "questions": questions.aggregate(newest=Max("id"))["newest"],
+    }
+    return json.dumps(facts)
+
+
+def _check_allowed(command: Command, actor: Actor) -> None:
+    if actor.run is None:
+        return
+    if not command.open_to_runs:
+        raise ForbiddenError(f"Only a founder can {command.verb}. Ask for it with a wormhole on your card.")
+    for parameter in command.parameters():
+        if parameter.arg.founders_only and parameter.name in command.model_fields_set:
+            raise ForbiddenError(f"Only a founder can choose {parameter.label}. Leave it out.")
+
+
+def _identify(command: Command, actor: Actor) -> Actor:
+    if actor.role == "owner":
+        if command.by is None:
+            # A read needs no name, and the first founder may be the one that this command makes.
+            anonymous = not command.writes or command.group in ("user", "profile")
+            return actor if anonymous else founder(people.ensure_owner().name)
+        if people.find_founder(command.by) is None:
+            raise ForbiddenError(
+                f"{command.by} is not a founder. `cockpit user create {command.by} --founder` makes them one."
+            )
+        return founder(command.by)
+    if command.by not in (None, actor.name):
+        raise ForbiddenError(f"Your credential is {actor.name}'s, so --by cannot be {command.by}. Leave it out.")
+    if actor.run is None:
+        return actor
+    # Read again under the lock: a founder may have stopped the run since its token was checked.
+    run = Run.objects.select_related("card", "board").get(id=actor.run.id)
+    if run.stopped_by or run.closed_at or run.ended_at:
+        raise ForbiddenError(f"This run of {run.card_id} has been stopped, and can do nothing more. Exit now.")
+    if command.writes:
+        Run.objects.filter(id=run.id).update(heartbeat_at=timezone.now())
+    return agent_of(run)
+
+
+def _once(command: Command, actor: Actor, seen: str, request_key: str) -> Reply:
+    key = digest(repr((actor.name, actor.run and actor.run.id, request_key, command))) if request_key else ""
+    if key and (receipt := Receipt.objects.filter(key=key).first()):
+        return Reply(receipt.text, receipt.data)
+    if seen and isinstance(command, CardCommand):
+        _check_fresh(find_card(command.task_id, actor), seen)
+    reply = command.run(actor)
+    # Replies about users hold secrets, which are never stored.
+    if key and command.group != "user":
+        Receipt.objects.create(key=key, text=reply.text, data=reply.data)
+    return reply
+
+
+def _check_fresh(card: Card, seen: str) -> None:
+    current = fingerprint(card)
+    if current == seen:
+        return
+    try:
+        before, now = dict(json.loads(seen)), json.loads(current)
+    except (ValueError, TypeError):
+        raise RefusalError("This form is damaged. Reload the page, and try again.") from None
+    changes = [
+        "its open questions changed" if fact == "questions" else f"its {fact} went from {before.get(fact)} to {value}"
+        for fact, value in now.items()
+        if before.get(fact) != value
+    ]
+    raise RefusalError(
+        f"{card.id} changed after this preview was drawn: {'; '.join(changes)}. Check it, and try again."
+    )
+
+
+def _open_wormhole(error: LimitError, actor: Actor) -> None:
+    with write():
+        card = Card.objects.get(id=error.card_id)
+        run = card.live_run if actor.run else None
+        if run is None:
+            error.limit.stop(card)
+            return
+        wormholes.ask(card, actor, error.limit.question, blocking=True, **error.limit.details)
+        if not (run.result or run.closed_at):
+            record_result(card, actor, Result.ASKED, error.limit.question)
+
+
+def _deliver_comments(run: Run) -> tuple[str, ...]:
+    mine = Run.objects.filter(id=run.id)
+    comments = list(Comment.objects.filter(card=run.card_id, id__gt=mine.values("comments_seen")).exclude(run=run)[:20])
+    if comments:
+        with write():
+            mine.update(comments_seen=comments[-1].id)
+            record(run.card, agent_of(run), "comments_delivered", count=len(comments))
+    return tuple(map(quote_comment, comments))

@@ -1,0 +1,128 @@
+"""Taking a card out of `triage`, and putting it back."""
+
+from typing import Annotated
+
+from kanban.actor import Actor
+from kanban.flow.command import CardCommand
+from kanban.flow.fields import Arg, Name
+from kanban.jobs import enqueue
+from kanban.lifecycle import limits, reviews
+from kanban.lifecycle.events import record, update
+from kanban.lifecycle.moves import FRESH_ATTEMPTS, halt_subcards, move, queue
+from kanban.models import Card, Resume, Status, WorkspaceKind
+from kanban.models.card import UNFINISHED
+from kanban.queries.lookup import find_profile
+
+NewOwner = Annotated[Name, Arg("The profile that gets the card.", metavar="PROFILE", picks="profile")]
+
+
+class Claim(CardCommand):
+    """Take a card from the pool. It stays in triage."""
+
+    verb = "claim"
+    button = "Claim"
+    statuses = frozenset({Status.TRIAGE})
+
+    @classmethod
+    def objection(cls, card: Card, actor: Actor) -> str | None:
+        if card.status == Status.TRIAGE and card.assignee_id:
+            return f"{card.id} is not in the pool: {card.assignee_id} owns it. Use assign to change its owner."
+        return super().objection(card, actor)
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        update(card, assignee_id=actor.name)
+        record(card, actor, "assigned", assignee=actor.name)
+
+
+class Assign(CardCommand):
+    """Give a card in triage to a profile. It stays in triage until it is promoted or started."""
+
+    verb = "assign"
+    button = "Assign"
+    statuses = frozenset({Status.TRIAGE})
+
+    to: NewOwner
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        update(card, assignee=find_profile(self.to), held_by_person=False)
+        record(card, actor, "assigned", assignee=self.to)
+
+
+class Start(CardCommand):
+    """Work on a card yourself. The dispatcher leaves it alone while you hold it."""
+
+    verb = "start"
+    button = "Start myself"
+    statuses = frozenset({Status.TRIAGE})
+
+    @classmethod
+    def objection(cls, card: Card, actor: Actor) -> str | None:
+        if card.status == Status.TRIAGE and card.assignee_id not in (None, actor.name):
+            return f"{card.assignee_id} owns {card.id}. Assign it to yourself first, or promote it."
+        return super().objection(card, actor)
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        move(card, Status.WITH_HUMAN, actor, "started", assignee_id=actor.name, held_by_person=True, resume=Resume.WORK)
+        if card.original.workspace_kind == WorkspaceKind.WORKTREE:
+            enqueue("prepare_workspace", card)
+
+
+class Promote(CardCommand):
+    """Queue a card for its agent. The dispatcher starts it once its parents are done."""
+
+    verb = "promote"
+    button = "Promote"
+    statuses = frozenset({Status.TRIAGE})
+
+    @classmethod
+    def objection(cls, card: Card, actor: Actor) -> str | None:
+        if objection := super().objection(card, actor):
+            return objection
+        if card.assignee is None:
+            return f"{card.id} has no assignee, so there is no agent to run it. Assign it first."
+        if not card.assignee.engine:
+            return f"{card.assignee_id} has no engine to run {card.id}. Assign it to an agent, or start it yourself."
+        return None
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        queue(card, actor, "promoted", held_by_person=False, **FRESH_ATTEMPTS)
+        reviews.offer_as_review(card)
+
+
+class Park(CardCommand):
+    """Return a card to triage. Its run is stopped, and so is the work under it."""
+
+    verb = "park"
+    button = "Park"
+    statuses = UNFINISHED
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        move(card, Status.TRIAGE, actor, "parked", held_by_person=False)
+        halt_subcards(card, actor)
+
+
+class Handoff(CardCommand):
+    """Give owned work to another profile. Its run is stopped; it is queued for an agent, or in triage for a person."""
+
+    verb = "handoff"
+    statuses = UNFINISHED
+
+    to: NewOwner
+
+    @classmethod
+    def objection(cls, card: Card, actor: Actor) -> str | None:
+        if card.status in cls.statuses and card.assignee_id is None:
+            return f"{card.id} has no owner to take it from. Use assign."
+        return super().objection(card, actor)
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        find_profile(self.to)
+        limits.require(limits.on_handoff(card), card)
+        hand_off(card, actor, self.to)
+
+
+def hand_off(card: Card, actor: Actor, to: str) -> None:
+    says = {"assignee": to, "previous": card.assignee_id}
+    update(card, assignee=find_profile(to), held_by_person=False, handoffs=card.handoffs + 1, resume=Resume.WORK)
+    queue(card, actor, "handed_off", says=says, **FRESH_ATTEMPTS)
+    reviews.offer_as_review(card)

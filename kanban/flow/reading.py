@@ -1,0 +1,124 @@
+"""Looking at cards."""
+
+from collections import Counter, defaultdict
+from typing import Annotated, Literal
+
+from django.db.models import Count, Min
+from django.utils import timezone
+
+from kanban.actor import Actor
+from kanban.flow import fields
+from kanban.flow.command import CardCommand, Command, Reply
+from kanban.flow.creating import BoardSlug
+from kanban.flow.fields import Arg, Name
+from kanban.models import Card, Status
+from kanban.models.card import UNARCHIVED
+from kanban.queries import documents, texts
+from kanban.queries.context import context_for
+from kanban.queries.lookup import find_board, visible_cards
+from kanban.queries.subcards import progress
+from kanban.queries.waiting import waits
+from kanban.workspaces.location import location
+from profiles.people import time_zone_of
+
+StatusName = Literal[
+    "triage", "todo", "ready", "running", "with_human", "blocked", "scheduled", "review", "done", "archived"
+]
+_EVENTS_FOR_A_RUN = 50
+
+
+class Show(CardCommand):
+    """Show a card with its comments, history and runs, and why it is waiting."""
+
+    verb = "show"
+    writes = False
+    open_to_runs = True
+    own_card_only = False
+
+    def apply(self, card: Card, actor: Actor) -> Reply:
+        zone = time_zone_of(actor.name)
+        visible = visible_cards(actor).values_list("id", flat=True)
+        events = card.events.order_by("-id")
+        wormhole, wait = card.open_wormhole, waits([card]).get(card.id)
+        done, total = progress([card.id]).get(card.id, (0, 0))
+        document = {
+            "task": documents.card_document(card),
+            "latest_summary": card.summary or None,
+            "parents": sorted(visible.filter(child_links__child=card)),
+            "children": sorted(visible.filter(parent_links__parent=card)),
+            "comments": [documents.comment_document(comment) for comment in card.comments.all()],
+            "events": [*map(documents.event_document, events[: _EVENTS_FOR_A_RUN if actor.run else None])][::-1],
+            "runs": [documents.run_document(run) for run in card.runs.all()],
+            "wormhole": documents.wormhole_document(wormhole) if wormhole else None,
+            "waiting": wait.in_words(zone) if wait else None,
+            "subcards": {"done": done, "total": total},
+            "workspace": str(location(card)),
+        }
+        if actor.run and actor.run.card_id == card.id:
+            document["worker_context"] = context_for(card)
+        return Reply(texts.card_page(document, zone), document)
+
+
+class Why(CardCommand):
+    """Say why a card is not running."""
+
+    verb = "why"
+    writes = False
+
+    def apply(self, card: Card, actor: Actor) -> Reply:
+        wait = waits([card]).get(card.id)
+        text = wait.in_words(time_zone_of(actor.name)) if wait else f"It is {card.status}, and waits for nothing."
+        until, endless = (documents.epoch(wait.until), wait.endless) if wait else (None, False)
+        return Reply(text, {"task_id": card.id, "reason": text, "until": until, "endless": endless})
+
+
+class ListCards(Command):
+    """List a board's cards, in the order that they run."""
+
+    verb = "list"
+    writes = False
+    open_to_runs = True
+
+    board: BoardSlug = None
+    assignee: Annotated[Name | None, Arg("Only this profile's.", metavar="PROFILE")] = None
+    status: Annotated[StatusName | None, Arg("Only those in this status.", metavar="STATUS")] = None
+    tenant: Annotated[Name | None, Arg("Only this tenant's.")] = None
+    lane: Annotated[Literal["q", "h"] | None, Arg("Only those in this lane.")] = None
+    include_archived: Annotated[bool, Arg("Include archived cards.", "archived")] = False
+    limit: Annotated[fields.PositiveCount | None, Arg("At most this many.", metavar="N")] = None
+
+    def run(self, actor: Actor) -> Reply:
+        wanted = self.model_dump(include={"assignee", "status", "tenant", "lane"}, exclude_none=True)
+        cards = visible_cards(actor).filter(board=find_board(self.board, actor), **wanted)
+        if not (self.include_archived or self.status):
+            cards = cards.filter(status__in=UNARCHIVED)
+        listed = [documents.card_document(card) for card in cards.order_by("-priority", "created_at")[: self.limit]]
+        return Reply(texts.card_table(listed), listed)
+
+
+class Stats(Command):
+    """Count a board's unarchived cards by status and by assignee."""
+
+    verb = "stats"
+    writes = False
+    open_to_runs = True
+
+    board: BoardSlug = None
+
+    def run(self, actor: Actor) -> Reply:
+        cards = visible_cards(actor).filter(board=find_board(self.board, actor), status__in=UNARCHIVED)
+        by_status, by_assignee = Counter[str](), defaultdict[str, dict[str, int]](dict)
+        for status, assignee, count in (
+            cards.values_list("status", "assignee").annotate(n=Count("*")).order_by("status")
+        ):
+            by_status[status] += count
+            if assignee:
+                by_assignee[assignee][status] = count
+        now, oldest = timezone.now(), cards.filter(status=Status.READY).aggregate(at=Min("created_at"))["at"]
+        document = {
+            "by_status": dict(by_status),
+            "by_assignee": dict(sorted(by_assignee.items())),
+            "oldest_ready_age_seconds": int((now - oldest).total_seconds()) if oldest else None,
+            "now": documents.epoch(now),
+        }
+        return Reply(texts.stats_page(document), document)

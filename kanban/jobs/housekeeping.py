@@ -1,0 +1,18 @@
+"""Lets go of what is only kept for a while."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from kanban.models import Job, Receipt
+from kanban.transaction import write
+from profiles.models import Cooldown, SignInLink
+
+
+def run(job: Job) -> timedelta:
+    now = timezone.now()
+    with write(quietly=True):
+        Receipt.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
+        Cooldown.objects.filter(until__lt=now).delete()
+        SignInLink.objects.filter(expires_at__lt=now).delete()
+    return timedelta(hours=6)

@@ -1,0 +1,1 @@
+"""The steps that verbs and the dispatcher share. Everything here runs under the write lock."""

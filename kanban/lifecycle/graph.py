@@ -1,0 +1,46 @@
+"""Dependencies between cards."""
+
+from kanban.errors import RefusalError
+from kanban.models import Card, Link, Status
+from kanban.models.card import FINISHED
+
+
+def unfinished_parents(card: Card) -> list[Card]:
+    parents = Card.objects.filter(child_links__child=card).only("status", "cancelled", "under_id", "title")
+    return [parent for parent in parents if not releases(parent, card)]
+
+
+def releases(parent: Card, child: Card) -> bool:
+    if parent.cancelled:
+        # A card that waits for its own sub-cards runs again when they are discarded too.
+        return parent.under_id == child.id
+    return parent.status in FINISHED or (parent.status == Status.REVIEW and child.reviews_id == parent.id)
+
+
+def path_between(ancestor_id: str, descendant_id: str) -> list[str]:
+    """A chain of links from one card down to the other, both included. Empty when there is none."""
+    reached_from = {ancestor_id: ""}
+    frontier = [ancestor_id]
+    while frontier and descendant_id not in reached_from:
+        batch, frontier = frontier[:500], frontier[500:]
+        for parent_id, child_id in Link.objects.filter(parent__in=batch).values_list("parent_id", "child_id"):
+            if child_id not in reached_from:
+                reached_from[child_id] = parent_id
+                frontier.append(child_id)
+    path = [descendant_id] if descendant_id in reached_from else []
+    while path and reached_from[path[-1]]:
+        path.append(reached_from[path[-1]])
+    return path[::-1]
+
+
+def add_link(parent: Card, child: Card) -> bool:
+    """Whether the link is new."""
+    if parent.board_id != child.board_id:
+        raise RefusalError(
+            f"{parent.id} is on board {parent.board_id} and {child.id} on {child.board_id}. Link cards of one board."
+        )
+    if cycle := path_between(child.id, parent.id):
+        raise RefusalError(
+            f"That would make a dependency cycle: {' -> '.join([*cycle, child.id])}. Unlink one of those steps first."
+        )
+    return Link.objects.get_or_create(parent=parent, child=child)[1]

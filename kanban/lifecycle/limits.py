@@ -1,0 +1,130 @@
+"""Caps and budgets. Each is a `Limit`: spending one opens a wormhole, and collapsing that grants as much again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+from django.db.models import Q
+from django.utils import timezone
+
+from kanban.actor import DISPATCHER
+from kanban.errors import RefusalError
+from kanban.lifecycle import wormholes
+from kanban.models import Allowance, Budget, Card, Outcome, Question, Run, Scope
+from kanban.queries.usage import Totals, describe_amount, period_start, totals
+
+REWORK_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Limit:
+    key: str
+    size: int | Decimal
+    used: int | float | Decimal
+    cause: str
+    more: str
+    scope: Scope = Scope.CARD
+    subject: str = ""
+
+    @property
+    def spent(self) -> bool:
+        if self.used < self.size:
+            return False
+        granted = Allowance.objects.filter(key=self.key).values_list("granted", flat=True).first() or 0
+        return self.used >= self.size * (1 + granted)
+
+    @property
+    def question(self) -> str:
+        return f"{self.cause} Collapsing this wormhole allows {self.more}."
+
+    @property
+    def details(self) -> dict[str, str]:
+        return {"kind": Question.Kind.LIMIT, "allowance": self.key, "scope": self.scope, "subject": self.subject}
+
+    def stop(self, card: Card) -> None:
+        wormholes.ask_and_block(card, DISPATCHER, self.question, event="limit_reached", run=None, **self.details)
+
+
+class LimitError(RefusalError):
+    """Refuses a command. Once that is rolled back, `execute` opens the limit's wormhole."""
+
+    def __init__(self, limit: Limit, card: Card) -> None:
+        super().__init__(f"{limit.cause} A wormhole on {card.id} now asks the founders to allow {limit.more}.")
+        self.limit = limit
+        self.card_id = card.id
+
+
+def require(limit: Limit, card: Card) -> None:
+    if limit.spent:
+        raise LimitError(limit, card)
+
+
+def on_new_subcard(above: Card) -> Iterator[Limit]:
+    board, root_id = above.board, above.root_id or above.id
+    made = Card.objects.filter(root_id=root_id).count()
+    cause = f"Agents have made {made} cards under {root_id}."
+    yield Limit(f"subcards:{root_id}", board.max_subcards, made, cause, f"{board.max_subcards} more")
+    depth = above.ancestry.count("/")
+    cause = f"Agents' cards under {root_id} are nested {depth} deep."
+    yield Limit(f"depth:{root_id}", board.max_depth, depth, cause, f"{board.max_depth} more levels")
+
+
+def on_handoff(card: Card) -> Limit:
+    size = card.board.max_handoffs
+    cause = f"{card.id} has been handed off {card.handoffs} times."
+    return Limit(f"handoffs:{card.id}", size, card.handoffs, cause, f"{size} more handoffs")
+
+
+def on_rework(card: Card) -> Limit:
+    cause = f"{card.id} has been reworked {card.rounds} times, and has still not passed its gates."
+    return Limit(f"rounds:{card.id}", REWORK_ROUNDS, card.rounds, cause, f"{REWORK_ROUNDS} more rounds")
+
+
+def on_new_run(card: Card) -> Iterator[Limit]:
+    board, midnight = card.board, period_start(Budget.Period.DAY)
+    # Waiting out a quota takes many short runs, and is no runaway.
+    today = Run.objects.filter(started_at__gte=midnight).exclude(outcome=Outcome.QUOTA)
+    runs = today.filter(card=card).count()
+    cause = f"{card.id} has run {runs} times today."
+    key = f"card-runs:{card.id}:{midnight:%F}"
+    yield Limit(key, board.max_card_runs, runs, cause, f"{board.max_card_runs} more runs")
+    runs = today.filter(board=board).count()
+    cause = f"Board {board.slug} has had {runs} runs today."
+    key = f"board-runs:{board.slug}:{midnight:%F}"
+    yield Limit(key, board.max_board_runs, runs, cause, f"{board.max_board_runs} more runs", Scope.BOARD, board.slug)
+    yield from budgets(card, card.assignee_id or "")
+
+
+def budgets(card: Card, profile: str, live: Run | None = None) -> Iterator[Limit]:
+    """With `live`, those that can stop that run midway: a budget of runs only keeps the next from starting."""
+    lineage = [*card.ancestry.split("/")[:-1], card.id]
+    for budget in Budget.objects.filter(Q(board=card.board_id) | Q(profile=profile) | Q(card__in=lineage)):
+        if live and budget.measure == Budget.Measure.RUNS:
+            continue
+        if budget.period != Budget.Period.RUN:
+            yield _standing_budget(budget)
+        elif live:
+            used = totals(Run.objects.filter(id=live.id)).of(budget.measure)
+            amount = describe_amount(budget.measure, budget.amount)
+            cause = f"A run of {card.id} went past its budget of {amount}."
+            yield Limit(f"budget:{budget.id}:{card.id}", budget.amount, used, cause, f"each run {amount} more")
+
+
+def spending(budget: Budget) -> Totals:
+    if card := budget.card:
+        runs = Run.objects.filter(Q(card=card) | Q(card__in=card.descendants))
+    elif budget.profile_id:
+        runs = Run.objects.filter(profile=budget.profile_id)
+    else:
+        runs = Run.objects.filter(board=budget.board_id)
+    return totals(runs.filter(started_at__gte=period_start(budget.period)))
+
+
+def _standing_budget(budget: Budget) -> Limit:
+    scope = Scope.CARD if budget.card_id else Scope.PROFILE if budget.profile_id else Scope.BOARD
+    subject = budget.card_id or budget.profile_id or budget.board_id or ""
+    amount = describe_amount(budget.measure, budget.amount)
+    when = {"day": " for today", "month": f" for {timezone.now():%B}"}.get(budget.period, "")
+    cause = f"{scope.label} {subject} has spent its budget of {amount}{when}."
+    key = f"budget:{budget.id}:{period_start(budget.period):%F}"
+    return Limit(key, budget.amount, spending(budget).of(budget.measure), cause, f"{amount} more", scope, subject)

@@ -1,0 +1,165 @@
+"""Review, by a founder or by a reviewer's card, and the rework that a rejection starts."""
+
+from typing import Any
+
+from django.db.models import Q
+
+from kanban.actor import DISPATCHER, Actor
+from kanban.jobs import enqueue
+from kanban.lifecycle import limits, wormholes
+from kanban.lifecycle.creation import create_card, placed_under
+from kanban.lifecycle.events import record, update
+from kanban.lifecycle.graph import add_link, path_between
+from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, move, queue, reconsider
+from kanban.models import Card, Landing, Lane, Link, Resume, Run, Status
+from kanban.models.card import UNFINISHED
+
+
+def waiting_review_card(card: Card) -> Card | None:
+    """An agent cannot choose its own reviewer, so a card made under this one does not count.
+
+    Work that was handed out reaches a founder as one review, which no agent gives in their place.
+    """
+    if card.gathers and card.lane == Lane.FOUNDERS:
+        return None
+    children = Card.objects.filter(parent_links__parent=card, status__in=UNFINISHED).order_by("created_at")
+    offered = Q(assignee__is_reviewer=True, status=Status.TODO, reviews=None) & ~Q(ancestry__contains=f"{card.id}/")
+    return children.filter(reviews=card).first() or children.filter(offered).first()
+
+
+def begin(card: Card, actor: Actor, run: Run | None = None) -> None:
+    move(card, Status.REVIEW, actor, "review_requested", run=run, says={"summary": card.summary}, needs_review=False)
+    reviewer = card.board.reviewer
+    if not adopt_review_card(card) and reviewer and not card.gathers and reviewer.name != card.assignee_id:
+        create_card(
+            DISPATCHER,
+            title=f"Review: {card.title}"[:300],
+            assignee=reviewer,
+            parents=[card],
+            reviews=card,
+            **_like(card),
+        )
+
+
+def adopt_review_card(card: Card) -> bool:
+    """Whether a card in `review` has a reviewer's card. One that has just been added becomes it."""
+    review_card = waiting_review_card(card) if card.status == Status.REVIEW else None
+    if review_card and review_card.reviews_id is None:
+        update(review_card, reviews=card, **_workspace_of(card))
+        reconsider(review_card)
+    return review_card is not None
+
+
+def finish(card: Card, actor: Actor, kind: str, run: Run | None = None) -> None:
+    """Into `done`. No card above will answer for a lone `h` card, so it is archived, or shown to a founder."""
+    alone = card.lane == Lane.HANDED_OUT and card.under_id is None
+    if alone and card.has_changes:
+        move(card, Status.REVIEW, actor, "review_requested", run=run, says={"lane": "q"}, lane=Lane.FOUNDERS)
+        return
+    move(card, Status.DONE, actor, kind, run=run, says={"summary": card.summary, "commit": card.commit or None})
+    if alone and not card.open_wormhole:
+        archive(card, DISPATCHER)
+
+
+def archive(card: Card, actor: Actor, *, drop: bool = False) -> None:
+    """With the finished cards that only served it."""
+    served = Q(lane=Lane.HANDED_OUT) | Q(reviews__isnull=False) | Q(reworks__isnull=False)
+    for each in [card, *card.descendants.filter(served, status=Status.DONE)]:
+        wormholes.close(each, actor, grant=False)
+        move(each, Status.ARCHIVED, actor, "archived")
+        enqueue("free_workspace", each, drop=drop)
+
+
+def approve(card: Card, actor: Actor) -> None:
+    for review_card in card.review_cards.filter(status__in=UNFINISHED):
+        wormholes.close(review_card, actor, grant=False)
+        summary = f"Closed: {actor.name} approved {card.id}."
+        move(review_card, Status.DONE, actor, "completed", says={"summary": summary}, summary=summary)
+    finish(card, actor, "approved")
+    if card.board.auto_merge and card.unmerged and card.status == Status.DONE and card.lane == Lane.FOUNDERS:
+        request_landing(card, actor)
+
+
+def request_landing(card: Card, actor: Actor) -> None:
+    Landing.objects.filter(card=card).delete()
+    Landing.objects.create(card=card, commit=card.commit, requested_by=actor.name)
+    record(card, actor, "merge_requested", commit=card.commit)
+    enqueue("land", card)
+
+
+def accept(review_card: Card, actor: Actor, run: Run | None = None) -> None:
+    """A reviewer's card is complete, which approves what it reviewed."""
+    card = Card.objects.get(id=review_card.reviews_id or "")
+    move(review_card, Status.DONE, actor, "completed", run=run, says={"summary": review_card.summary})
+    if card.status == Status.REVIEW:
+        approve(card, actor)
+
+
+def reject(review_card: Card, actor: Actor, reason: str, run: Run | None = None) -> None:
+    card = Card.objects.get(id=review_card.reviews_id or "")
+    if card.status == Status.REVIEW:
+        request_changes(card, actor, reason, run)
+    review_card.refresh_from_db()
+    if review_card.status != Status.TODO:
+        queue(review_card, actor, "dependency_wait", run=run, **FRESH_ATTEMPTS)
+
+
+def request_changes(card: Card, actor: Actor, reason: str, run: Run | None = None) -> Card:
+    """Returns the one follow-up card. The original waits for it, and then comes back to `review` without a run."""
+    limit = limits.on_rework(card)
+    follow_up = _adopt_follow_up(card, run) or create_card(
+        actor,
+        title=f"Rework: {card.title}"[:300],
+        assignee=card.assignee,
+        triage=True,
+        skills=card.skills,
+        max_runtime=card.max_runtime,
+        max_retries=card.max_retries,
+        locks=[lock.name for lock in card.locks.all()],
+        **_like(card),
+    )
+    add_link(follow_up, card)
+    says = {"reason": reason, "commit": card.commit or None, "follow_up": follow_up.id}
+    changes = {"resume": Resume.REVIEW, "rounds": card.rounds + 1, "reviewed_commit": card.commit}
+    move(card, Status.TODO, actor, "changes_requested", run=run, says=says, **changes)
+
+    update(follow_up, held_by_person=card.held_by_person)
+    give_back(follow_up, actor, "promoted", reworks=card, feedback=reason, **_workspace_of(card))
+    if limit.spent:
+        limit.stop(follow_up)
+    return follow_up
+
+
+def _adopt_follow_up(card: Card, run: Run | None) -> Card | None:
+    unstarted = (Status.TRIAGE, Status.TODO, Status.READY)
+    made = Card.objects.filter(made_by=run, assignee=card.assignee_id, status__in=unstarted, started_at=None)
+    follow_up = made.order_by("created_at").first() if run else None
+    if follow_up:
+        while cycle := path_between(card.id, follow_up.id):
+            Link.objects.filter(parent=cycle[-2], child=follow_up).delete()
+        update(follow_up, lane=card.lane, **placed_under(card))
+    return follow_up
+
+
+def _workspace_of(card: Card) -> dict[str, Any]:
+    return {"workspace_kind": card.workspace_kind, "workspace_path": card.workspace_path}
+
+
+def _like(card: Card) -> dict[str, Any]:
+    return {
+        **_workspace_of(card),
+        "board": card.board,
+        "lane": card.lane,
+        "tenant_id": card.tenant_id,
+        "priority": card.priority,
+        "title_shared": False,
+        "under": card,
+    }
+
+
+def offer_as_review(card: Card) -> None:
+    """A reviewer's card that is queued under a card already in `review` still becomes its review."""
+    if card.status == Status.TODO and card.assignee and card.assignee.is_reviewer:
+        for parent in Card.objects.filter(child_links__child=card, status=Status.REVIEW):
+            adopt_review_card(parent)
+        card.refresh_from_db()

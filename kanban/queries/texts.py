@@ -1,0 +1,72 @@
+"""The documents of `documents`, laid out for a terminal."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from datetime import datetime, tzinfo
+
+from kanban.durations import format_duration
+from kanban.queries.documents import Document
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [list(header), *([str(cell) if cell not in (None, "") else "-" for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def card_table(cards: list[Document]) -> str:
+    rows = ([card[key] for key in ("id", "status", "assignee", "priority", "title")] for card in cards)
+    return table(["ID", "STATUS", "ASSIGNEE", "PRIORITY", "TITLE"], rows) if cards else "No cards."
+
+
+def card_page(shown: Document, zone: tzinfo) -> str:
+    def at(seconds: int) -> str:
+        return f"{datetime.fromtimestamp(seconds, zone):%Y-%m-%d %H:%M}"
+
+    card, subcards = shown["task"], shown["subcards"]
+    facts = {
+        "Status": "discarded" if card["cancelled"] else card["status"],
+        "Waiting": shown["waiting"],
+        "Assignee": card["assignee"] or "nobody",
+        "Board": f"{card['board']}, lane {card['lane']}",
+        "Tenant": card["tenant"],
+        "Priority": card["priority"],
+        "Workspace": f"{card['workspace_kind']}, {shown['workspace']}",
+        "Branch": card["branch_name"],
+        "Commit": card["commit"],
+        "Parents": ", ".join(shown["parents"]),
+        "Children": ", ".join(shown["children"]),
+        "Under": card["under"],
+        "Sub-cards": subcards["total"] and f"{subcards['done']} of {subcards['total']} done",
+        "Created": f"{at(card['created_at'])} by {card['created_by']}",
+    }
+    questions = shown["wormhole"]["questions"] if shown["wormhole"] else []
+    sections = {
+        "Body": [card["body"] or ""],
+        "Open wormhole": [f"{each['asked_by']}: {each['text']} {' / '.join(each['choices'])}" for each in questions],
+        "Summary": [shown["latest_summary"] or ""],
+        "Comments": [f"{at(each['created_at'])} {each['author']}: {each['body']}" for each in shown["comments"]],
+        "Runs": [
+            f"{at(run['started_at'])} #{run['id']} {run['profile']}, {run['status']}: "
+            + (run["error"] or run["summary"] or "")
+            for run in shown["runs"]
+        ],
+        "History": [f"{at(each['created_at'])} {each['kind']} ({each['actor']})" for each in shown["events"][-20:]],
+    }
+    lines = [f"{card['id']}  {card['title']}", *(f"  {name:<10} {value}" for name, value in facts.items() if value)]
+    for heading, items in sections.items():
+        if any(items):
+            lines += ["", heading, *(textwrap.indent(item.rstrip(": "), "  ") for item in items)]
+    return "\n".join(lines)
+
+
+def stats_page(stats: Document) -> str:
+    statuses = list(stats["by_status"])
+    if not statuses:
+        return "No cards."
+    rows = {**stats["by_assignee"], "(all)": stats["by_status"]}
+    counts = table(
+        ["ASSIGNEE", *map(str.upper, statuses)], ([name, *map(row.get, statuses)] for name, row in rows.items())
+    )
+    age = stats["oldest_ready_age_seconds"]
+    return counts if age is None else f"{counts}\n\nThe oldest ready card was made {format_duration(age)} ago."

@@ -1,0 +1,103 @@
+"""Why a card is not running."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from django.conf import settings
+
+from kanban.dispatch import health
+from kanban.dispatch.slots import Slots
+from kanban.folders import machine_id
+from kanban.lifecycle.graph import releases
+from kanban.models import Card, Link, Machine, Status
+
+_MAX_ANCESTORS = 5000
+
+_BY_STATUS: dict[str, str] = {
+    Status.TRIAGE: "It is in triage, and waits for a founder to promote or start it.",
+    Status.WITH_HUMAN: "A person holds it.",
+    Status.REVIEW: "It waits for its review.",
+    Status.SCHEDULED: "It is scheduled.",
+}
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: str
+    until: datetime | None = None
+    endless: bool = False  # It will never end by itself, and no wormhole asks anyone to end it.
+
+    def in_words(self, zone: tzinfo) -> str:
+        return f"{self.reason} Until {self.until.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}." if self.until else self.reason
+
+
+def waits(cards: Iterable[Card]) -> dict[str, Wait]:
+    """By card id. A card that is running or finished has none."""
+    by_status = defaultdict(list)
+    for card in cards:
+        by_status[card.status].append(card)
+    found = _for_a_slot(by_status[Status.READY]) | _for_parents(by_status[Status.TODO])
+    found |= {card.id: Wait(f"It is blocked: {card.reason}") for card in by_status[Status.BLOCKED]}
+    return found | {
+        card.id: Wait(reason, card.wakes_at) for status, reason in _BY_STATUS.items() for card in by_status[status]
+    }
+
+
+def stranded_cards(board_slug: str | None = None) -> list[Card]:
+    """Cards whose own parent was discarded. All that waits for them is stranded too."""
+    links = Link.objects.filter(child__status=Status.TODO, parent__cancelled=True).select_related("parent", "child")
+    links = links.filter(child__board=board_slug) if board_slug else links
+    return list({link.child_id: link.child for link in links if not releases(link.parent, link.child)}.values())
+
+
+def _for_a_slot(cards: list[Card]) -> dict[str, Wait]:
+    if not cards:
+        return {}
+    machine = Machine.objects.filter(id=machine_id()).first()
+    slots = Slots(machine_id(), machine.max_runs if machine else settings.COCKPIT_MAX_RUNS)
+    holds = slots.explain(card.id for card in cards)
+    unheld = Wait(health.trouble() or "It is about to start.")
+    found = {}
+    for card in cards:
+        hold = holds.get(card.id)
+        found[card.id] = Wait(hold.reason, hold.until or card.not_before, hold.endless) if hold else unheld
+    return found
+
+
+def _for_parents(cards: list[Card]) -> dict[str, Wait]:
+    if not cards:
+        return {}
+    unmet = defaultdict(list)
+    for link in (
+        Link.objects.filter(child__in=cards).select_related("parent", "child").defer("parent__body", "child__body")
+    ):
+        if not releases(link.parent, link.child):
+            unmet[link.child_id].append(link.parent)
+    stranded = _stranded_by()
+    found = {}
+    for card in cards:
+        parents = unmet[card.id]
+        if discarded := next((parent for parent in parents if parent.cancelled), None):
+            way_out = f"`cockpit flow unlink {discarded.id} {card.id}` lets it go on."
+            found[card.id] = Wait(
+                f"Its parent {discarded.id} was discarded, so it can never start. {way_out}", None, True
+            )
+        elif cause := stranded.get(card.id):
+            found[card.id] = Wait(f"It can never start: it depends on {cause}, whose parent was discarded.", None, True)
+        else:
+            named = ", ".join(f"{parent.id} ({parent.status})" for parent in parents[:3])
+            found[card.id] = Wait(f"It waits for {named}{f' and {len(parents) - 3} more' * (len(parents) > 3)}.")
+    return found
+
+
+def _stranded_by() -> dict[str, str]:
+    causes = {card.id: card.id for card in stranded_cards()}
+    frontier = list(causes)
+    while frontier and len(causes) < _MAX_ANCESTORS:
+        below = Link.objects.filter(parent__in=frontier, child__status=Status.TODO).values_list("parent_id", "child_id")
+        reached = {child_id: causes[parent_id] for parent_id, child_id in below if child_id not in causes}
+        causes |= reached
+        frontier = list(reached)
+    return causes

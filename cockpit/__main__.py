@@ -1,0 +1,3 @@
+from cockpit.client import main
+
+main()

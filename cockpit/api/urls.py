@@ -1,0 +1,10 @@
+from django.urls import path
+
+from cockpit.api import views
+
+urlpatterns = [
+    path("cli", views.run_command_line),
+    path("flow/<str:verb>", views.run_verb),
+    path("tools", views.list_tools),
+    path("tools/<str:name>", views.run_tool),
+]

@@ -1,0 +1,102 @@
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+
+from cockpit.cli.router import StorageError, route
+from cockpit.cli.terminal import Terminal
+from kanban.actor import Actor, bearer_of
+from kanban.dispatch import health
+from kanban.errors import ForbiddenError, RefusalError, UsageError
+from kanban.flow.execute import execute
+from kanban.flow.registry import command_named
+from kanban.flow.tools import call_tool, tools
+
+# Users and profiles are managed only from the machine itself, or in the admin site.
+_REMOTE_COMMANDS = ("flow", "kanban", "-h", "--help")
+
+
+def endpoint(method: str) -> Callable[[Callable[..., Any]], Callable[..., JsonResponse]]:
+    """The view gets the token's actor, returns JSON, and may raise a refusal. Cookies count for nothing here."""
+
+    def decorate(view: Callable[..., Any]) -> Callable[..., JsonResponse]:
+        @csrf_exempt
+        @wraps(view)
+        def guarded(request: HttpRequest, **captured: str) -> JsonResponse:
+            try:
+                scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+                try:
+                    actor = bearer_of(token if scheme.lower() == "bearer" else "")
+                except ForbiddenError as refusal:
+                    return JsonResponse({"error": str(refusal)}, status=401, headers={"WWW-Authenticate": "Bearer"})
+                if request.method != method:
+                    return JsonResponse({"error": f"Use {method}."}, status=405, headers={"Allow": method})
+                return JsonResponse(view(request, actor, **captured), safe=False)
+            except RefusalError as refusal:
+                return JsonResponse({"error": str(refusal)}, status=refusal.http_status)
+            except Exception as error:
+                if isinstance(error, StorageError) or health.note_storage_fault(error):
+                    return JsonResponse({"error": str(StorageError())}, status=503)
+                raise
+
+        return guarded
+
+    return decorate
+
+
+@endpoint("POST")
+def run_verb(request: HttpRequest, actor: Actor, verb: str) -> dict[str, Any]:
+    reply = execute(command_named(verb).from_values(_body(request)), actor, request_key=_request_key(request))
+    return {"text": reply.text, "data": reply.data, "notices": reply.notices}
+
+
+@endpoint("POST")
+def run_command_line(request: HttpRequest, actor: Actor) -> dict[str, Any]:
+    body, printed = _body(request), defaultdict[str, str](str)
+    argv = body.get("argv")
+    if not isinstance(argv, list) or not all(isinstance(word, str) for word in argv):
+        raise UsageError("argv must be a list of strings.")
+    if argv and argv[0] not in _REMOTE_COMMANDS:
+        raise ForbiddenError(f"A token allows `cockpit flow` and `cockpit kanban`, and not `cockpit {argv[0][:70]}`.")
+
+    def keep(frame: dict[str, str]) -> None:
+        for stream, text in frame.items():
+            printed[stream] += text
+
+    terminal = Terminal(
+        actor, keep, str, Path(str(body.get("cwd", "/"))), str(body.get("board", "")), _request_key(request)
+    )
+    return {"exit": route(argv, terminal), **printed}
+
+
+@endpoint("GET")
+def list_tools(request: HttpRequest, actor: Actor) -> list[dict[str, Any]]:
+    offered = tools(for_a_run=bool(actor.run)).values()
+    return [{"name": tool.name, "description": tool.description, "parameters": tool.schema} for tool in offered]
+
+
+@endpoint("POST")
+def run_tool(request: HttpRequest, actor: Actor, name: str) -> dict[str, Any]:
+    return call_tool(name, _body(request), actor, _request_key(request))
+
+
+def _body(request: HttpRequest) -> dict[str, Any]:
+    try:
+        body = json.loads(request.body or b"{}")
+    except RequestDataTooBig:
+        raise UsageError("The request is larger than any command allows. Shorten its text.") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"The request's body is not JSON: {error}.") from None
+    if not isinstance(body, dict):
+        raise UsageError("The request's body must be a JSON object of the command's arguments.")
+    return body
+
+
+def _request_key(request: HttpRequest) -> str:
+    return request.headers.get("Idempotency-Key", "")

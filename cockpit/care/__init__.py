@@ -1,0 +1,1 @@
+"""Looking after the data folder: its schema, backups and restores."""

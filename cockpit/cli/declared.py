@@ -1,0 +1,58 @@
+"""Running a declared command from its words."""
+
+import argparse
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from cockpit.cli.router import overview
+from cockpit.cli.terminal import Terminal
+from kanban.flow.argv import from_namespace, parser_for
+from kanban.flow.command import Command, Reply
+from kanban.flow.execute import execute
+from kanban.flow.registry import command_named, commands
+
+
+def run_group(group: str, words: list[str], terminal: Terminal) -> None:
+    if wants_overview(words):
+        terminal.say(overview(f"cockpit {group}", summaries(commands(group))))
+        return
+    command = command_named(words[0], group)
+    if namespace := read_words(parser_for(command), words[1:], terminal):
+        # A board in the environment must not turn "pause everything" into "pause that board".
+        board = None if command.verb in ("pause", "resume") else terminal.board or None
+        submit(from_namespace(command, namespace, board=board), terminal, as_json=namespace.json)
+
+
+def wants_overview(words: list[str]) -> bool:
+    return not words or words[0] in ("-h", "--help")
+
+
+def summaries(declared: Mapping[str, type[Command]]) -> dict[str, str]:
+    return {
+        verb: declared[verb].describe().splitlines()[0].split(". ")[0].rstrip(".") + "." for verb in sorted(declared)
+    }
+
+
+def read_words(
+    parser: argparse.ArgumentParser, words: list[str], terminal: Terminal, *, with_json: bool = True
+) -> argparse.Namespace | None:
+    """None if they asked for help, which has then been shown."""
+    if with_json:
+        parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+    flags = words[: words.index("--")] if "--" in words else words
+    if {"-h", "--help"} & set(flags):
+        terminal.say(parser.format_help().rstrip())
+        return None
+    # Intermixed parsing lets positionals follow flags, but before Python 3.13 it mishandles "--".
+    return parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
+
+
+def submit(
+    command: Command, terminal: Terminal, *, as_json: bool = False, shape: Callable[[Any], Any] = lambda data: data
+) -> Reply:
+    reply = execute(command, terminal.actor, request_key=terminal.request_key)
+    terminal.say(json.dumps(shape(reply.data), indent=2, ensure_ascii=False) if as_json else reply.text)
+    for notice in reply.notices:
+        terminal.warn(f"New on your card: {notice}")
+    return reply

@@ -1,0 +1,6 @@
+from cockpit.cli.declared import run_group
+from cockpit.cli.terminal import Terminal
+
+
+def main(words: list[str], terminal: Terminal) -> None:
+    run_group("flow", words, terminal)

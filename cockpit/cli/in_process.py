@@ -1,0 +1,56 @@
+"""Running a command in the caller's own process."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+
+from cockpit import client
+
+# These look after the database's schema themselves, or must work without a sound database.
+_WITHOUT_SCHEMA = ("serve", "restore", "help", "-h", "--help")
+
+
+def run_here(argv: list[str]) -> int:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "cockpit.settings"
+    try:
+        django.setup()
+    except (ImproperlyConfigured, OSError) as error:
+        print(f"The cockpit cannot start: {error}", file=sys.stderr)
+        return 1
+
+    from cockpit.care.schema import ensure_current
+    from cockpit.cli.router import StorageError, route
+    from cockpit.cli.terminal import Terminal
+    from kanban.actor import OWNER, refuse_runs
+    from kanban.errors import RefusalError
+    from kanban.transaction import committed
+
+    terminal = Terminal(
+        OWNER,
+        client.show,
+        sys.stdin.readline,
+        Path.cwd(),
+        os.environ.get("HERMES_KANBAN_BOARD", ""),
+        interactive=sys.stdin.isatty(),
+    )
+    try:
+        refuse_runs(os.getpid())
+        if argv and argv[0] not in _WITHOUT_SCHEMA:
+            ensure_current(terminal.warn, may_migrate=not client.server_holds_lock())
+        if argv[:1] != ["serve"]:
+            committed.connect(_nudge_server)
+        return route(argv, terminal)
+    except (RefusalError, StorageError) as error:
+        terminal.warn(str(error))
+        return 1
+
+
+def _nudge_server(**_: object) -> None:
+    """A connection that says nothing makes the server look at the database."""
+    with contextlib.suppress(OSError):
+        if connection := client.connect():
+            connection.close()

@@ -1,0 +1,59 @@
+"""Sends `cockpit WORD ...` to the `main(words, terminal)` of the module that has that command."""
+
+import logging
+from importlib import import_module
+
+from cockpit.cli.terminal import Terminal
+from kanban.dispatch import health
+from kanban.errors import RefusalError, UsageError
+
+logger = logging.getLogger(__name__)
+
+# The name of each is that of its module in this package.
+COMMANDS = {
+    "serve": "Run the web server and the dispatcher.",
+    "init": "Set up a board, profiles and checks for a repository.",
+    "demo": "Make a board of scripted agents, which needs no API key.",
+    "flow": "Act on cards and boards. The same as `hermes flow`.",
+    "kanban": "The same verbs, as Hermes's kanban spells them.",
+    "profile": "Make and list the profiles that own cards.",
+    "user": "Make founders and tenants' users, and sign them in.",
+    "hermes": "Connect Hermes Agent to this cockpit.",
+    "backup": "Write the database and the cards' files to one archive.",
+    "restore": "Replace this cockpit's data with a backup.",
+}
+
+
+def route(argv: list[str], terminal: Terminal) -> int:
+    try:
+        if not argv or argv[0] in ("-h", "--help", "help"):
+            terminal.say(overview("cockpit", COMMANDS) + "\n`cockpit --version` prints the version.")
+        elif argv[0] in COMMANDS:
+            import_module(f"cockpit.cli.{argv[0]}").main(argv[1:], terminal)
+        else:
+            raise UsageError(f"There is no command {argv[0][:70]!r}. Choose from: {', '.join(COMMANDS)}.")
+    except RefusalError as refusal:
+        terminal.warn(str(refusal))
+        return refusal.exit_code
+    except ConnectionError:
+        raise
+    except Exception as error:
+        if health.note_storage_fault(error):
+            raise StorageError from error
+        logger.exception("cockpit %s failed.", argv[0])
+        terminal.warn(f"The cockpit met a fault of its own ({type(error).__name__}: {error}). Its log has the details.")
+        return 1
+    return 0
+
+
+class StorageError(Exception):
+    """The command changed nothing, and may succeed later."""
+
+    def __str__(self) -> str:
+        return f"Nothing was changed. {health.trouble()}"
+
+
+def overview(program: str, commands: dict[str, str]) -> str:
+    width = max(map(len, commands))
+    rows = [f"  {name:<{width}}  {about}" for name, about in commands.items()]
+    return "\n".join([f"usage: {program} COMMAND ...", "", *rows, "", f"`{program} COMMAND --help` says more."])

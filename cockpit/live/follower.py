@@ -1,0 +1,2 @@
+async def follow_events() -> None:
+    pass

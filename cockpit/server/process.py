@@ -1,0 +1,112 @@
+import asyncio
+import contextlib
+import fcntl
+import gc
+import os
+import resource
+import socket
+import time
+from collections.abc import Coroutine
+from typing import IO, Any, cast
+
+from daphne.server import Server, twisted_loop
+from django.conf import settings
+from django.db import connection
+
+from cockpit.care.schema import ensure_current
+from cockpit.cli.terminal import Terminal
+from cockpit.home import LOCK_NAME
+from cockpit.server import cli_socket
+from cockpit.server.worker import DispatchWorker
+from kanban.actor import OWNER
+from kanban.errors import RefusalError
+from kanban.flow.execute import execute
+from kanban.flow.people import LinkUser
+from kanban.folders import address_file, home, public_url
+
+
+def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: bool) -> None:
+    with _lock_data_folder():
+        listener = _listen(host, port)
+        ensure_current(terminal.warn)
+        url = _own_url(listener)
+        _remember(url)
+        settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, f"[{host}]" if ":" in host else host]
+        _allow_many_open_files()
+
+        from cockpit.asgi import application
+        from cockpit.live.follower import follow_events
+
+        worker = DispatchWorker(url) if dispatch else None
+        tasks: list[asyncio.Task[None]] = []
+        greeting = [f"Hermes Cockpit is at {public_url()}/ with its data in {home()}"]
+        if link:
+            greeting.append(f"Sign in with this link, which works once: {execute(LinkUser(), OWNER).text}")
+        else:
+            greeting.append("`cockpit user link` prints a link that signs you in.")
+
+        def begin(*work: Coroutine[Any, Any, None]) -> None:
+            tasks.extend(map(twisted_loop.create_task, work))
+
+        def ready() -> None:
+            from twisted.internet import reactor
+
+            cast(Any, reactor).adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+            begin(follow_events(), *([worker.run()] if worker else []))
+            terminal.say("\n".join(greeting))
+
+        # Daphne insists on an endpoint, but it cannot take over an IPv6 socket, or say clearly that a port is taken.
+        server = Server(application, endpoints=["adopted"], ready_callable=ready, verbosity=0, server_name="cockpit")
+        server.endpoints = []
+        with listener, cli_socket.listening():
+            # What is loaded by now stays, so the collector need never walk it again.
+            gc.freeze()
+            server.run()
+        if worker:
+            worker.stop()
+        connection.close()
+
+
+def _lock_data_folder() -> IO[bytes]:
+    lock = (home() / LOCK_NAME).open("ab")
+    # A command that is checking for a server holds the lock for an instant.
+    for _ in range(40):
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return lock
+        time.sleep(0.025)
+    lock.close()
+    raise RefusalError(
+        f"Another server, at {public_url()}, already has the data folder {home()}. Stop it, or set COCKPIT_HOME."
+    )
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise RefusalError(f"Cannot listen on {host} port {port}: {cause}. Choose another --host or --port.") from None
+    listener.setblocking(False)
+    # A response is written in parts, and without this the second waits for the client's delayed acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _own_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _remember(url: str) -> None:
+    if not address_file().exists() or address_file().read_text() != url:
+        address_file().write_text(url)
+
+
+def _allow_many_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(8192, hard) if hard > 0 else 8192), hard))

@@ -1,0 +1,147 @@
+"""The agent's part of a run: starting its program, watching it, and reading what it printed."""
+
+import re
+import time
+from dataclasses import asdict
+from typing import Any
+
+from django.db.models import Sum
+
+from kanban.dispatch.environment import agent_environment
+from kanban.dispatch.kept import Kept, LogFollower
+from kanban.durations import format_duration
+from kanban.flow.fields import MAX_LINE, MAX_TEXT
+from kanban.folders import run_folder
+from kanban.models import Outcome, Run
+from kanban.queries.context import context_for, skills_for
+from kanban.workspaces.base import Prepared
+from profiles.engines import engine_named
+from profiles.engines.base import Assignment, Failure, Report
+from profiles.models import Profile
+
+# After its result, a run may still create, link and comment for this long.
+RESULT_GRACE_SECONDS = 60
+
+_OUTCOMES = {
+    Failure.QUOTA: Outcome.QUOTA,
+    Failure.SIGN_IN: Outcome.SIGN_IN,
+    Failure.SETUP: Outcome.SPAWN_FAILED,
+    Failure.DENIED: Outcome.DENIED,
+    Failure.NO_RESULT: Outcome.NO_RESULT,
+    Failure.ERROR: Outcome.CRASHED,
+}
+# A conversation that ended in a fault may be what caused it, or may not exist.
+_RESUMABLE = (Outcome.COMPLETED, Outcome.BLOCKED, Outcome.WAITING, Outcome.VERIFY_FAILED, Outcome.QUOTA)
+
+
+class Agent:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.kept = Kept(run_folder(run.id) / "agent", run.mark)
+        self.engine = engine_named(run.engine)
+        self.report = Report()
+        self.log = LogFollower(self.kept.folder)
+        self.step = ""
+        self._heard_at = time.monotonic()
+        self._signs_of_life: object = None
+        self._result_at: float | None = None
+        owner = Profile.objects.filter(name=run.profile).first() or Profile()
+        self._max_runtime = run.card.max_runtime or owner.max_runtime
+        self._max_silence = owner.max_silence
+
+    def start(self, workspace: Prepared, url: str) -> int:
+        card = self.run.card
+        lender = Profile.objects.get(name=self.run.lender)
+        self.kept.folder.mkdir(parents=True, exist_ok=True)
+        notes = f"\n## Your workspace\n\n{workspace.notes}\n" if workspace.notes else ""
+        assignment = Assignment(
+            card_id=card.id,
+            context=context_for(card) + notes,
+            workspace=workspace.path,
+            folder=self.kept.folder,
+            profile=lender.name,
+            command=lender.argv,
+            environment=agent_environment(card, workspace.path, lender, url, self.run.mark),
+            model=lender.model,
+            skills=skills_for(card),
+            checks=[command for command in (card.board.setup, (card.reviews or card).verify_command) if command],
+            allowed_tools=lender.allowed_tools,
+            resume_session=self._session_to_resume(),
+            max_runtime=self._max_runtime,
+        )
+        launch = self.engine.launch(assignment)
+        environment = assignment.environment | launch.environment
+        return self.kept.start(launch.argv, cwd=workspace.path, environment=environment, stdin=launch.stdin)
+
+    def read_output(self, *, final: bool = False) -> None:
+        lines = self.log.new_lines(final=final)
+        for line in lines:
+            self.engine.read(line, self.report)
+        entries = (entry for line in reversed(lines[-50:]) for entry in reversed(self.engine.entries(line)))
+        if latest := next((entry for entry in entries if entry.kind != "result"), None):
+            self.step = " ".join(latest.text[: 4 * MAX_LINE].split())[:MAX_LINE]
+
+    def reason_to_end(self, heartbeat: object, result_by: str) -> tuple[Outcome | None, str] | None:
+        """Why a live agent must be ended now, if it must. No outcome means that its result or its output tells."""
+        now = time.monotonic()
+        if result_by:
+            self._result_at = self._result_at or now
+            if result_by != self.run.profile or now - self._result_at > RESULT_GRACE_SECONDS:
+                return None, ""
+        if self.report.hopeless:
+            return None, ""
+        if (self.kept.seconds or 0) > self._max_runtime:
+            return Outcome.TIMED_OUT, f"It reached its time limit of {format_duration(self._max_runtime)}."
+        if (signs := (heartbeat, self.kept.output_stamp)) != self._signs_of_life:
+            self._signs_of_life, self._heard_at = signs, now
+        if now - self._heard_at > self._max_silence:
+            return Outcome.SILENT, f"It printed nothing and sent no heartbeat for {format_duration(self._max_silence)}."
+        return None
+
+    def conclude(self) -> tuple[Outcome | None, str]:
+        """What the ended program's status and output amount to. No outcome means that it finished its work."""
+        self.read_output(final=True)
+        stderr, exit_code = self.kept.tail("stderr", 2000), self.kept.exit_code
+        if self.kept.could_not_start:
+            return Outcome.SPAWN_FAILED, f"{stderr.strip()} Install it, or correct the command of {self.run.lender}."
+        if exit_code is None:
+            return Outcome.CRASHED, "Its keeper was killed, or the machine restarted."
+        self.engine.conclude(self.report, exit_code, stderr)
+        if self.report.failure:
+            return _OUTCOMES[self.report.failure], _storable(self.report.error)
+        if self.run.card.reviews_id and not self.engine.exit_is_a_verdict:
+            return Outcome.NO_RESULT, "The reviewer ended without giving a verdict."
+        return None, ""
+
+    @property
+    def last_words(self) -> str:
+        return _storable(self.report.summary)
+
+    def observations(self) -> dict[str, Any]:
+        """Fields of the run's row."""
+        report, usage = self.report, asdict(self.report.usage)
+        if report.session and report.cumulative:
+            earlier = Run.objects.filter(board=self.run.board_id, session=report.session, id__lt=self.run.id)
+            spent = earlier.aggregate(**{f"{name}_sum": Sum(name, default=0) for name in report.cumulative})
+            for name in report.cumulative:
+                if usage[name] is not None and usage[name] >= spent[f"{name}_sum"]:
+                    usage[name] -= spent[f"{name}_sum"]
+        seen = {"session": _storable(report.session)[:200], "model": _storable(report.model)[:200]}
+        return {
+            **usage,
+            **{name: value for name, value in seen.items() if value},
+            "seconds": self.kept.seconds or self.run.seconds,
+            "denied": [_storable(text)[:1000] for text in report.denied[:20]],
+            "resets_at": report.resets_at,
+        }
+
+    def _session_to_resume(self) -> str:
+        card = self.run.card
+        earlier = Run.objects.filter(card__in={card.id, card.reworks_id or card.id}, account=self.run.account)
+        last = earlier.exclude(id=self.run.id).values_list("outcome", "session").last()
+        return last[1] if last and last[0] in _RESUMABLE else ""
+
+
+def _storable(text: str) -> str:
+    """JSON can spell what a database cannot hold."""
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text[:MAX_TEXT])

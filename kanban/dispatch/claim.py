@@ -1,0 +1,59 @@
+"""Granting a slot: a `ready` card becomes `running`, and gets the row of its run."""
+
+from django.db.models import Max
+
+from kanban.actor import DISPATCHER
+from kanban.dispatch.environment import run_token
+from kanban.dispatch.processes import new_mark
+from kanban.dispatch.slots import Slots
+from kanban.lifecycle import limits
+from kanban.lifecycle.events import update
+from kanban.lifecycle.moves import move
+from kanban.models import Card, Machine, Result, Resume, Run, Status
+from kanban.transaction import announce, write
+from profiles.models import Profile
+from profiles.secrets import digest
+
+
+def claim_next(machine: Machine) -> Run | None:
+    with write(quietly=True):
+        while card := (slots := Slots(machine.id, machine.max_runs)).next_card():
+            announce()
+            assert card.assignee is not None  # A constraint holds this for a ready card.
+            if card.resume == Resume.GATES:
+                return _start(card, card.assignee, machine, **_claims_to_check(card))
+            if limit := next((limit for limit in limits.on_new_run(card) if limit.spent), None):
+                limit.stop(card)
+                continue
+            usable = slots.usable_chain(card.assignee)
+            lender = next((profile for profile in usable if profile.name not in card.tried), usable[0])
+            return _start(card, card.assignee, machine, **_engine_of(lender, card))
+    return None
+
+
+def _start(card: Card, owner: Profile, machine: Machine, **fields: object) -> Run:
+    mark = new_mark()
+    token_digest = digest(run_token(mark)) if "engine" in fields else ""
+    run = Run.objects.create(
+        card=card, board=card.board, machine=machine, profile=owner.name, mark=mark, token_digest=token_digest, **fields
+    )
+    says = {"run_id": run.id, "engine": run.engine or None, "lender": run.lender or None}
+    # Counted now, so that a run which dies before it can say anything still counts.
+    move(card, Status.RUNNING, DISPATCHER, "claimed", run=run, says=says, attempts=card.attempts + 1, not_before=None)
+    update(card.board, last_turn=run.id)
+    update(owner, last_turn=run.id)
+    return run
+
+
+def _engine_of(lender: Profile, card: Card) -> dict[str, object]:
+    return {
+        "lender": lender.name,
+        "engine": lender.engine,
+        "model": lender.model,
+        "account": lender.account,
+        "comments_seen": card.comments.aggregate(newest=Max("id", default=0))["newest"],
+    }
+
+
+def _claims_to_check(card: Card) -> dict[str, object]:
+    return {"result": Result.COMPLETED, "summary": card.summary, "result_text": card.result, "metadata": card.metadata}

@@ -1,0 +1,145 @@
+"""Looks at the database, and starts a thread for each run and each job that needs one."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+from django.db.models import Min
+from django.utils import timezone
+
+from kanban.dispatch import health
+from kanban.dispatch.claim import claim_next
+from kanban.dispatch.environment import install_launcher
+from kanban.dispatch.supervisor import News, Supervisor
+from kanban.folders import machine_id
+from kanban.jobs import enqueue
+from kanban.jobs.runner import run_job
+from kanban.lifecycle.events import update
+from kanban.models import Card, Job, Machine, Run, Status
+from kanban.transaction import committed, write
+
+logger = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 2.0
+MAX_JOBS_AT_ONCE = 8
+_REST_AFTER_FAULT_SECONDS = 5.0
+
+
+class Dispatcher:
+    """`look` and `stop` must be called from one thread."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.machine: Machine | None = None
+        self.supervisors: dict[int, Supervisor] = {}
+        self.busy_jobs: set[str] = set()
+        self.live: dict[int, News] = {}
+        self.stopped = False
+
+    def look(self) -> float:
+        """Returns the seconds until it should look again, if nothing happens sooner."""
+        try:
+            self._pass_on_news()
+            if not self.stopped and health.may_dispatch():
+                machine = self._check_in()
+                self._adopt_runs(machine)
+                self._claim_cards(machine)
+                return self._start_jobs()
+        except Exception as error:
+            if not health.note_storage_fault(error):
+                logger.exception("The dispatcher could not look at the board. It will try again.")
+            connection.close_if_unusable_or_obsolete()
+        return SWEEP_SECONDS
+
+    def stop(self) -> None:
+        """Live runs go on under their keepers, and the next dispatcher adopts them."""
+        self.stopped = True
+        if self.machine and not health.current_alert():
+            with write(quietly=True):
+                update(self.machine, seen_at=None)
+
+    def _check_in(self) -> Machine:
+        now = timezone.now()
+        if self.machine is None:
+            install_launcher()
+            with write():
+                fields = {"name": socket.gethostname(), "max_runs": settings.COCKPIT_MAX_RUNS, "seen_at": now}
+                machine, _ = Machine.objects.update_or_create(id=machine_id(), defaults=fields)
+                enqueue("housekeeping")
+            self.machine = machine
+        elif abs(now - (self.machine.seen_at or now)) > health.HEARTBEAT:
+            with write(quietly=True):
+                update(self.machine, seen_at=now)
+        return self.machine
+
+    def _pass_on_news(self) -> None:
+        live = Run.objects.filter(ended_at=None, machine=machine_id())
+        self.live = {
+            row[0]: News(*row[1:]) for row in live.values_list("id", "stopped_by", "result_by", "heartbeat_at")
+        }
+        for run_id, news in self.live.items():
+            if supervisor := self.supervisors.get(run_id):
+                supervisor.hear(news)
+
+    def _adopt_runs(self, machine: Machine) -> None:
+        for run_id in self.live.keys() - set(self.supervisors):
+            # Read again: its supervisor may have settled it and left since the list was made.
+            if run := machine.runs.filter(id=run_id, ended_at=None).select_related("card__board").first():
+                self._supervise(run)
+
+    def _claim_cards(self, machine: Machine) -> None:
+        for _ in range(machine.max_runs - len(self.live)):
+            if not Card.objects.filter(status=Status.READY).exists() or not (run := claim_next(machine)):
+                return
+            self._supervise(run)
+
+    def _supervise(self, run: Run) -> None:
+        supervisor = self.supervisors[run.id] = Supervisor(run, self.url)
+
+        def work() -> None:
+            try:
+                supervisor.supervise()
+            except Exception as error:
+                if isinstance(error, DatabaseError) or health.note_storage_fault(error):
+                    raise
+                logger.exception("Run %s of %s met a fault in the dispatcher.", run.id, run.card_id)
+                supervisor.give_up(error)
+
+        _in_background(f"run-{run.id}", work, partial(self.supervisors.pop, run.id))
+
+    def _start_jobs(self) -> float:
+        now = timezone.now()
+        waiting = Job.objects.exclude(key__in=list(self.busy_jobs))
+        next_due = waiting.aggregate(due=Min("due_at"))["due"]
+        if next_due is None or next_due > now:
+            return min(SWEEP_SECONDS, (next_due - now).total_seconds()) if next_due else SWEEP_SECONDS
+        for job in waiting.filter(due_at__lte=now).order_by("due_at")[: MAX_JOBS_AT_ONCE - len(self.busy_jobs)]:
+            self.busy_jobs.add(job.key)
+            _in_background(job.key, partial(run_job, job), partial(self._job_ended, job.key))
+        return SWEEP_SECONDS
+
+    def _job_ended(self, key: str) -> None:
+        self.busy_jobs.discard(key)
+        committed.send(sender=None)
+
+
+def _in_background(name: str, work: Callable[[], None], then: Callable[[], object]) -> None:
+    """Work that fails is still in the database, so a later look starts it again."""
+
+    def guarded() -> None:
+        try:
+            work()
+        except Exception as error:
+            if not health.note_storage_fault(error):
+                logger.exception("%s failed, and will be taken up again.", name)
+            time.sleep(_REST_AFTER_FAULT_SECONDS)
+        finally:
+            connection.close()
+            then()
+
+    threading.Thread(target=guarded, name=name, daemon=True).start()

@@ -1,0 +1,50 @@
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.board import TestBoard
+from tests.support.cockpit import Cockpit
+from tests.support.programs import SHARED, missing
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("outside_files") and not SHARED.is_dir():
+        missing("../shared is not beside this checkout")
+
+
+@pytest.fixture
+def data_folder(settings, tmp_path):
+    """Gives code in the test's own process an empty data folder."""
+    settings.COCKPIT_HOME = tmp_path / "own-data"
+    settings.COCKPIT_HOME.mkdir()
+    return settings.COCKPIT_HOME
+
+
+@pytest.fixture
+def board(db, data_folder):
+    return TestBoard()
+
+
+@pytest.fixture(scope="session")
+def migrated_folder(tmp_path_factory):
+    template = Cockpit(tmp_path_factory.mktemp("template"))
+    template.run("profile", "list")
+    return template.home
+
+
+@pytest.fixture
+def installation(tmp_path, migrated_folder):
+    """An empty installation, with no server yet."""
+    installation = Cockpit(tmp_path, migrated_folder)
+    yield installation
+    installation.close()
+
+
+@pytest.fixture
+def cockpit(installation):
+    """A running server with the board `main`, whose owner is `founder`. The test fails if it logs a traceback."""
+    installation.serve().run("flow", "create-board", "main")
+    yield installation
+    assert "Traceback" not in installation.log, installation.log

@@ -1,12 +1,33 @@
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from tests.support import postgres
 from tests.support.board import TestBoard
 from tests.support.cockpit import Cockpit
 from tests.support.programs import SHARED, missing
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Run on a PostgreSQL server that the tests start.")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite_only: is about SQLite's file, and is left out by --postgres")
+    only_hands_out_tests = config.getoption("numprocesses", None) and not hasattr(config, "workerinput")
+    if config.getoption("--postgres") and not only_hands_out_tests:
+        postgres.server = postgres.Postgres()
+        config.add_cleanup(postgres.server.stop)
+        postgres.server.start()
+        postgres.server.take_over_django()
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--postgres"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("sqlite_only")])
+        items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
 
 
 def pytest_runtest_setup(item):
@@ -40,6 +61,8 @@ def installation(tmp_path, migrated_folder):
     installation = Cockpit(tmp_path, migrated_folder)
     yield installation
     installation.close()
+    if postgres.server:
+        postgres.server.drop(installation.database)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import textwrap
@@ -14,6 +15,8 @@ import urllib.request
 from pathlib import Path
 
 import psutil
+
+from tests.support import postgres
 
 COCKPIT = str(Path(sys.executable).with_name("cockpit"))
 
@@ -41,8 +44,6 @@ class Cockpit:
         self.user_home = self.root / "home"
         self.user_home.mkdir(parents=True)
         self.home.mkdir(mode=0o700)
-        if template:
-            shutil.copy(template / "cockpit.sqlite3", self.home)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.server = None
@@ -55,6 +56,12 @@ class Cockpit:
             "TZ": "UTC",
             "COCKPIT_HOME": str(self.home),
         }
+        self.database = postgres.database_of(self.home)
+        if postgres.server:
+            postgres.server.create(self.database, template and postgres.database_of(template))
+            self.env["DATABASE_URL"] = postgres.server.url(self.database)
+        elif template:
+            shutil.copy(template / "cockpit.sqlite3", self.home)
 
     def serve(self, *flags, launcher=(COCKPIT,), **env):
         with self.log_file.open("ab") as log:
@@ -111,6 +118,21 @@ class Cockpit:
         )
         assert status in (None, done.returncode), f"cockpit {words} exited {done.returncode}\n{done.stderr}\n{self.log}"
         return done
+
+    def query(self, sql, *parameters):
+        """Rows as tuples, read without the product, on either engine. `?` stands for a parameter."""
+        if postgres.server:
+            return postgres.server.query(self.database, sql, parameters)
+        file = self.home / "cockpit.sqlite3"
+        with contextlib.closing(sqlite3.connect(file, timeout=60, isolation_level=None)) as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    def damage(self):
+        """What the engine's own integrity check finds. Empty for a sound database."""
+        if postgres.server:
+            return postgres.server.damage(self.database)
+        found = self.query("PRAGMA integrity_check") + self.query("PRAGMA foreign_key_check")
+        return [row for row in found if row != ("ok",)]
 
     def json(self, *words):
         return json.loads(self.run(*words, "--json").stdout)

@@ -5,7 +5,7 @@ GitPython is slow to import, so `worktrees` is loaded only for a card that has o
 
 from pathlib import Path
 
-from kanban.models import Card, WorkspaceKind
+from kanban.models import Card, Run, WorkspaceKind
 from kanban.workspaces.base import Prepared, Snapshot, WorkspaceError
 from kanban.workspaces.location import location
 
@@ -37,6 +37,15 @@ def snapshot(card: Card) -> Snapshot | None:
     from kanban.workspaces import worktrees
 
     return worktrees.snapshot(card)
+
+
+def unresolved_conflicts(card: Card, run: Run) -> str:
+    """What to tell the card's owner, if the run's commit still holds the conflicts of a merge."""
+    if not run.commit:
+        return ""
+    from kanban.workspaces import worktrees
+
+    return worktrees.unresolved_conflicts(card, run)
 
 
 def _ensure_users_folder(path: Path) -> None:

@@ -1,0 +1,55 @@
+"""Calls to the cockpit, with the run's token. `http.client` knows no proxies, so none ever sees that token."""
+
+import http.client
+import json
+import os
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+_RESTART_PATIENCE_SECONDS = 600
+_NOT_READY = (502, 503, 504)
+
+
+class BoardError(Exception):
+    pass
+
+
+def request(path: str, body: dict[str, Any] | None = None) -> Any:
+    """It carries a key, so that sending it again while the server restarts repeats nothing."""
+    url = urlsplit(os.environ.get("COCKPIT_URL", ""))
+    kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+    method, payload = ("GET", None) if body is None else ("POST", json.dumps(body))
+    headers = {
+        "Authorization": f"Bearer {os.environ['COCKPIT_RUN_TOKEN']}",
+        "Content-Type": "application/json",
+        "Idempotency-Key": os.urandom(16).hex(),
+    }
+    if not url.netloc:
+        raise BoardError("COCKPIT_URL does not hold the cockpit's address.")
+    deadline = time.monotonic() + _RESTART_PATIENCE_SECONDS
+    while True:
+        connection = kind(url.netloc, timeout=120)
+        try:
+            connection.request(method, f"{url.path.rstrip('/')}/api/{path}", payload, headers)
+            response = connection.getresponse()
+            if response.status not in _NOT_READY:
+                return _reply(response.status, response.read())
+            cause = f"HTTP {response.status}"
+        except (OSError, http.client.HTTPException) as error:
+            cause = str(error)
+        finally:
+            connection.close()
+        if time.monotonic() >= deadline:
+            raise BoardError(f"The cockpit at {url.geturl()} does not answer: {cause}.")
+        time.sleep(0.25)
+
+
+def _reply(status: int, body: bytes) -> Any:
+    try:
+        reply = json.loads(body)
+        if status == 200:
+            return reply
+        raise BoardError(reply["error"])
+    except (ValueError, KeyError, TypeError):
+        raise BoardError(f"The cockpit answered with HTTP {status}. Its log has the details.") from None

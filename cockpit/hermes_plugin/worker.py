@@ -1,0 +1,108 @@
+"""Inside a run: the board's tools in place of Hermes's own, and hooks that report what happens."""
+
+import inspect
+import json
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from . import board
+from .events import channel, clipped, emit
+
+# Any of these that was left in place would work on Hermes's own database.
+_BUILT_IN = (
+    *("show", "complete", "block", "heartbeat", "comment", "create", "link"),
+    *("attach", "attach_url", "attachments", "list", "unblock"),
+)
+_NOT_OFFERED = {"description": "Not available on this board.", "parameters": {"type": "object", "properties": {}}}
+_replaced: set[str] = set()
+
+
+def register(ctx: Any) -> None:
+    ctx.register_hook("pre_tool_call", _before_tool)
+    try:
+        _replace_tools(ctx)
+    except Exception as error:
+        # Hermes would log this and go on with its own tools.
+        emit("fault", board=isinstance(error, board.BoardError), text=str(error), profile=_profile())
+        print(f"The hermes-cockpit plugin cannot start: {error}", file=sys.stderr, flush=True)
+        os._exit(os.EX_CONFIG)
+    if (descriptor := channel()) is None:
+        return
+    os.set_inheritable(descriptor, False)
+    ctx.register_hook("pre_llm_call", _give_context)
+    ctx.register_hook("pre_api_request", _before_model)
+    ctx.register_hook("post_api_request", _after_model)
+    ctx.register_hook("api_request_error", _model_failed)
+    ctx.register_hook("post_tool_call", _after_tool)
+    ctx.register_hook("post_approval_response", _after_approval)
+    emit("greeting", tools=sorted(_replaced))
+
+
+def _replace_tools(ctx: Any) -> None:
+    # Hermes loads its own tools after plugins, over theirs, unless they are loaded already.
+    import_module("tools.kanban_tools")
+    schemas = {f"kanban_{verb}": {"name": f"kanban_{verb}", **_NOT_OFFERED} for verb in _BUILT_IN}
+    schemas |= {schema["name"]: schema for schema in board.request("tools")}
+    override = {"override": True} if "override" in inspect.signature(ctx.register_tool).parameters else {}
+    for name, schema in schemas.items():
+        ctx.register_tool(name=name, toolset="kanban", schema=schema, handler=_forwarder(name), **override)
+        _replaced.add(name)
+
+
+def _forwarder(name: str) -> Callable[..., str]:
+    def forward(arguments: dict[str, Any], **_: Any) -> str:
+        try:
+            reply = board.request(f"tools/{name}", arguments or {})
+        except board.BoardError as error:
+            reply = {"error": str(error)}
+        if reply.get("run_id") and reply.get("result"):
+            # Hermes knows only two ways to give a result, and would press the model for one of them.
+            os.environ["HERMES_KANBAN_STOP_NUDGE"] = "0"
+        return json.dumps(reply, ensure_ascii=False)
+
+    return forward
+
+
+def _give_context(parent_session_id: str = "", platform: str = "", **_: Any) -> dict[str, str] | None:
+    if parent_session_id or platform == "subagent":
+        return None
+    return {"context": Path(os.environ["COCKPIT_HERMES_CONTEXT"]).read_text(encoding="utf-8")}
+
+
+def _before_model(session_id: str = "", **_: Any) -> None:
+    emit("request", session=session_id)
+
+
+def _after_model(model: str = "", usage: Any = None, assistant_message: Any = None, **facts: Any) -> None:
+    text = clipped(getattr(assistant_message, "content", None) or "")
+    emit("reply", model=facts.get("response_model") or model, usage=usage, text=text)
+
+
+def _model_failed(reason: str = "", status_code: int | None = None, error: Any = None, **_: Any) -> None:
+    text = clipped((error or {}).get("message") or "")
+    emit("error", reason=reason, status=status_code, text=text, profile=_profile())
+
+
+def _before_tool(tool_name: str = "", args: Any = None, **_: Any) -> dict[str, str] | None:
+    emit("tool", name=tool_name, arguments={name: clipped(value) for name, value in (args or {}).items()})
+    if tool_name.startswith("kanban_") and tool_name not in _replaced:
+        return {"action": "block", "message": f"This board has no {tool_name}. Use: {', '.join(sorted(_replaced))}."}
+    return None
+
+
+def _after_tool(tool_name: str = "", args: Any = None, result: Any = "", status: str = "", **_: Any) -> None:
+    emit("result", name=tool_name, failed=status != "ok", text=clipped(result), path=(args or {}).get("path"))
+
+
+def _after_approval(command: str = "", description: str = "", choice: str = "", **_: Any) -> None:
+    if choice in ("deny", "timeout", "smart_deny"):
+        emit("denied", command=clipped(command), rule=description, profile=_profile())
+
+
+def _profile() -> str:
+    home = Path(os.environ.get("HERMES_HOME", ""))
+    return home.name if home.parent.name == "profiles" else "default"

@@ -1,0 +1,192 @@
+"""Each operation first plans all of its changes, so that one bad profile leaves every profile as it was."""
+
+import logging
+import os
+import shlex
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ruamel.yaml import YAML, YAMLError
+
+from cockpit.hermes_setup import files
+from cockpit.hermes_setup.config import Config
+from cockpit.hermes_setup.files import PLUGIN, Connection
+from kanban.actor import OWNER
+from kanban.errors import NotFoundError, RefusalError
+from kanban.flow.execute import execute
+from kanban.flow.fields import MAX_LINE
+from kanban.flow.people import CreateProfile
+from profiles.hermes_home import hermes_root, profile_folder, profile_names, usual_root
+from profiles.models import EngineName, Profile
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str = ""  # Empty for the cockpit's own book-keeping.
+    apply: Callable[[], object] | None = None  # None for a remark.
+
+
+def connect(
+    names: Sequence[str] = (), *, program: str = "hermes", make_profiles: bool = True, dry_run: bool = False
+) -> list[str]:
+    """Connects these Hermes profiles, or all of them, and returns lines that say what changed."""
+    found = shutil.which(program)
+    if found is None:
+        raise NotFoundError(
+            f"There is no program {program}. Install Hermes Agent (the package hermes-agent), or give its path: "
+            "`cockpit hermes connect --hermes PATH`."
+        )
+    root = hermes_root(os.environ)
+    if not root.is_dir():
+        raise NotFoundError(f"Hermes has no folder {root}. Run `hermes setup` first, or set HERMES_HOME.")
+    known = profile_names(root)
+    if unknown := [name for name in names if name not in known]:
+        raise NotFoundError(
+            f"Hermes has no profile {unknown[0][:70]!r} in {root}. Choose from: {', '.join(known)}. "
+            "`hermes profile create NAME` makes one."
+        )
+
+    def plan(name: str) -> list[Step]:
+        profile = _plan_profile(name, root, Path(found).absolute()) if make_profiles else []
+        return [*_plan_connection(name, profile_folder(root, name)), *profile]
+
+    return _carry_out({name: partial(plan, name) for name in names or known}, dry_run)
+
+
+def disconnect(names: Sequence[str] = (), *, dry_run: bool = False) -> list[str]:
+    """Undoes `connect` in Hermes. The profiles here stay, as they may own cards."""
+    connections = list(files.read_connections().values())
+    connected = dict.fromkeys(each.profile for each in connections)
+    if unknown := [name for name in names if name not in connected]:
+        raise NotFoundError(f"{unknown[0][:70]!r} is not connected. Connected: {', '.join(connected) or 'nothing'}.")
+
+    def plan(name: str) -> list[Step]:
+        return [step for each in connections if each.profile == name for step in _plan_removal(each)]
+
+    return _carry_out({name: partial(plan, name) for name in names or connected}, dry_run)
+
+
+def refresh_plugins() -> list[str]:
+    """Brings installed plugins up to this version, and returns their profiles' names. A fault is only logged."""
+    refreshed = []
+    try:
+        connections = files.read_connections()
+    except (RefusalError, OSError) as error:
+        logger.warning("Hermes's plugins were not refreshed: %s", error)
+        return []
+    for connection in connections.values():
+        folder = Path(connection.folder)
+        try:
+            ours = files.plugin_folder(folder).is_dir() and not files.other_cockpit(folder)
+            if ours and (outdated := files.outdated_files(folder)):
+                _write_all(outdated)
+                refreshed.append(connection.profile)
+        except OSError as error:
+            logger.warning("The plugin of Hermes profile %s was not refreshed: %s", connection.profile, error)
+    return refreshed
+
+
+def _carry_out(planners: dict[str, Callable[[], list[Step]]], dry_run: bool) -> list[str]:
+    try:
+        plans = {name: plan() for name, plan in planners.items()}
+    except (RefusalError, OSError) as error:
+        raise RefusalError(f"Nothing was changed. {error}") from None
+    lines = []
+    for name, steps in plans.items():
+        for step in steps:
+            try:
+                if step.apply and not dry_run:
+                    step.apply()
+            except OSError as error:
+                raise RefusalError(f"Stopped at profile {name}: {error}. Correct that, and run this again.") from None
+        lines += [f"{name}:", *([f"  {step.text}" for step in steps if step.text] or ["  already connected"])]
+    return lines
+
+
+def _plan_connection(name: str, folder: Path) -> list[Step]:
+    config = Config.read(folder / "config.yaml")
+    section = config.granted()
+    connection = Connection(name, str(folder), config.section, section, not config.path.exists())
+    earlier = files.read_connections().get(str(folder))
+    if earlier and section == config.section:
+        connection = earlier
+    # Recorded first, so that a connection that was cut short can be undone.
+    steps = [Step(apply=lambda: files.write_connections(files.read_connections() | {str(folder): connection}))]
+    if outdated := files.outdated_files(folder):
+        plugin = files.plugin_folder(folder)
+        verb = "update" if plugin.exists() else "install"
+        steps.append(Step(f"{verb} the plugin in {plugin}", partial(_write_all, outdated)))
+    if other := files.other_cockpit(folder):
+        steps.append(Step(f"point `hermes flow` at this cockpit, in place of the one in {other}"))
+    if section != config.section:
+        text = f"enable {PLUGIN} in {config.path}, and let it replace the kanban tools in this cockpit's runs"
+        steps.append(Step(text, _config_writer(config, section)))
+    return steps
+
+
+def _plan_profile(name: str, root: Path, program: Path) -> list[Step]:
+    existing = Profile.objects.filter(name=name).first()
+    if existing and existing.engine == EngineName.HERMES:
+        its_root = hermes_root({"HOME": str(usual_root(os.environ).parent)} | existing.environment)
+        if its_root != root:
+            return [Step(f"the profile {name} here still uses {its_root}: change its HERMES_HOME in the admin site")]
+        return []
+    if existing and existing.engine:
+        return [Step(f"leave the profile {name} here as it is, on the {existing.engine} engine")]
+    values = {
+        "name": name,
+        "engine": EngineName.HERMES.value,
+        "command": shlex.quote(str(program)),
+        "description": (existing and existing.description) or _description(profile_folder(root, name)),
+        "variables": [] if root == usual_root(os.environ) else [f"HERMES_HOME={root}"],
+    }
+    text = f"give the founder {name} an agent of their own" if existing else f"make the profile {name} here"
+    return [Step(f"{text}, on the hermes engine", partial(execute, CreateProfile.from_values(values), OWNER))]
+
+
+def _description(folder: Path) -> str:
+    try:
+        description = YAML(typ="safe").load(folder / "profile.yaml")["description"] or ""
+    except (OSError, YAMLError, KeyError, TypeError):
+        return ""  # Hermes too goes on without one.
+    return "".join(filter(str.isprintable, " ".join(str(description).split())))[:MAX_LINE]
+
+
+def _plan_removal(connection: Connection) -> list[Step]:
+    folder = Path(connection.folder)
+    forget = partial(_forget, connection)
+    if other := files.other_cockpit(folder):
+        return [Step(f"leave the plugin, which now belongs to the cockpit in {other}", forget)]
+    steps = []
+    config = Config.read(folder / "config.yaml")
+    untouched = config.section.strip() == connection.section_after.strip() and PLUGIN not in connection.section_before
+    section = connection.section_before if untouched else config.revoked()
+    if connection.made_config and config.path.exists() and not config.text_with(section):
+        steps.append(Step(f"remove {config.path}, which held nothing else", config.path.unlink))
+    elif section != config.section:
+        steps.append(Step(f"take {PLUGIN} out of {config.path}", _config_writer(config, section)))
+    if (plugin := files.plugin_folder(folder)).exists():
+        steps.append(Step(f"remove {plugin}", plugin.unlink if plugin.is_symlink() else partial(shutil.rmtree, plugin)))
+    return [*steps, Step("forget the connection", forget)]
+
+
+def _forget(connection: Connection) -> None:
+    connections = files.read_connections()
+    connections.pop(connection.folder, None)
+    files.write_connections(connections)
+
+
+def _config_writer(config: Config, section: str) -> Callable[[], None]:
+    if config.path.exists() and not os.access(config.path, os.W_OK):
+        raise RefusalError(f"{config.path} is read-only. Make it writable, and try again.")
+    return partial(files.replace_file, config.path, config.text_with(section).encode())
+
+
+def _write_all(contents: dict[Path, bytes]) -> None:
+    for path, content in contents.items():
+        files.replace_file(path, content)

@@ -1,22 +1,69 @@
 """The one settings file. Everything that differs between installations comes from the environment."""
 
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
+from django.http.request import split_domain_port
 
 from cockpit.home import data_folder
 from kanban.folders import secret_in
 
 env = environ.Env()
 
+
+def _max_runs() -> int:
+    text = env.str("COCKPIT_MAX_RUNS", default="").strip() or "4"
+    if not (text.isdecimal() and len(text) <= 6 and int(text) > 0):
+        raise ImproperlyConfigured(f"COCKPIT_MAX_RUNS is {text[:40]!r}. Give a whole number from 1 up, or unset it.")
+    return int(text)
+
+
+def _public_url() -> str:
+    text: str = env.str("COCKPIT_URL", default="")
+    try:
+        parts = urlsplit(text)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if text and not sound:
+        raise ImproperlyConfigured(
+            "COCKPIT_URL is not an address. Write it as https://cockpit.example.com, or unset it."
+        )
+    return text
+
+
+def _database(text: str) -> dict[str, Any]:
+    # The value is never quoted back, as it may hold a password.
+    advice = "Write it as postgres://USER:PASSWORD@HOST:PORT/NAME, or unset it to use SQLite."
+    try:
+        scheme = urlsplit(text).scheme
+        config: dict[str, Any] = env.db_url_config(text) if scheme in ("postgres", "postgresql", "sqlite") else {}
+    except ValueError:
+        config = {}
+    if config.get("NAME", "") in ("", ":memory:"):
+        raise ImproperlyConfigured(f"DATABASE_URL does not name a database that the cockpit can use. {advice}")
+    return SQLITE | {"NAME": config["NAME"]} if scheme == "sqlite" else config
+
+
 COCKPIT_HOME = Path(data_folder())
 COCKPIT_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
-COCKPIT_MAX_RUNS: int = env.int("COCKPIT_MAX_RUNS", default=4)
-COCKPIT_URL: str = env.str("COCKPIT_URL", default="")
+COCKPIT_MAX_RUNS = _max_runs()
+COCKPIT_URL = _public_url()
 
 DEBUG = False
 SECRET_KEY = secret_in(COCKPIT_HOME / "signing.key")
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+if COCKPIT_URL:
+    _public = urlsplit(COCKPIT_URL.lower())
+    ALLOWED_HOSTS.append(split_domain_port(_public.netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+# Cookies ignore ports, so under Django's default name any other project on localhost would sign the founder out.
+SESSION_COOKIE_NAME = "cockpit_session"
+CSRF_FAILURE_VIEW = "cockpit.errors.forged"
 
 # A wheel carries the templates and static files inside the package; a checkout has them beside it.
 PACKAGE = Path(__file__).resolve().parent
@@ -45,6 +92,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    # Last, and synchronous only, so that Django runs the chain in one thread.
+    "cockpit.access.AccessMiddleware",
 ]
 
 ROOT_URLCONF = "cockpit.urls"
@@ -70,7 +119,7 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 SERVESTATIC_USE_FINDERS = True
 
-SQLITE = {
+SQLITE: dict[str, Any] = {
     "ENGINE": "django.db.backends.sqlite3",
     "NAME": COCKPIT_HOME / "cockpit.sqlite3",
     "OPTIONS": {
@@ -80,7 +129,7 @@ SQLITE = {
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     },
 }
-DATABASES = {"default": env.db("DATABASE_URL") if env.str("DATABASE_URL", default="") else SQLITE}
+DATABASES = {"default": _database(env.str("DATABASE_URL")) if env.str("DATABASE_URL", default="") else SQLITE}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 LOGIN_URL = "/login/"

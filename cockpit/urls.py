@@ -2,6 +2,8 @@ from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 
+from cockpit import errors, signin
+
 
 def healthz(request: HttpRequest) -> HttpResponse:
     return HttpResponse("ok", content_type="text/plain")
@@ -9,6 +11,15 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 urlpatterns = [
     path("healthz", healthz),
+    path("login/", signin.by_password),
+    path("login/<str:secret>/", signin.by_link),
+    path("logout/", signin.sign_out),
     path("api/", include("cockpit.api.urls")),
     path("admin/", admin.site.urls),
+    path("", include("cockpit.founder.urls")),
 ]
+
+handler400 = errors.bad_request
+handler403 = errors.forbidden
+handler404 = errors.not_found
+handler500 = errors.server_error

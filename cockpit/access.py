@@ -1,0 +1,91 @@
+"""Who may open what. A path that is not named here needs a founder, so a new page is closed until it is opened."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.db import DatabaseError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+from django.utils.cache import add_never_cache_headers
+
+from cockpit.errors import page_for
+from kanban.actor import Actor, founder
+from profiles.models import Profile, TenantUser
+from profiles.people import time_zone_of
+
+# The API checks its own bearer tokens.
+_OPEN_PATHS = ("/healthz", "/login", "/logout/")
+_OPEN_PREFIXES = ("/login/", "/api/")
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """A founder's name, a tenant's slug, or neither."""
+
+    founder: str = ""
+    tenant: str = ""
+
+
+def identify(user: Any) -> Visitor:
+    if not user.is_authenticated:
+        return Visitor()
+    if name := Profile.objects.filter(user=user.pk).values_list("name", flat=True).first():
+        return Visitor(founder=name)
+    return Visitor(tenant=TenantUser.objects.filter(user=user.pk).values_list("tenant", flat=True).first() or "")
+
+
+def visitor_of(request: HttpRequest) -> Visitor:
+    return getattr(request, "visitor", Visitor())
+
+
+def actor_of(request: HttpRequest) -> Actor:
+    """The signed-in founder."""
+    if name := visitor_of(request).founder:
+        return founder(name)
+    raise PermissionDenied
+
+
+class AccessMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        try:
+            response = self._admit(request)
+        except DatabaseError as error:
+            if (page := page_for(request, error)) is None:
+                raise
+            response = page
+        response.headers.setdefault("Content-Security-Policy", _POLICY)
+        if "Cache-Control" not in response:
+            add_never_cache_headers(response)
+        return response
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return page_for(request, error)
+
+    def _admit(self, request: HttpRequest) -> HttpResponse:
+        path = request.path_info
+        if path in _OPEN_PATHS or path.startswith(_OPEN_PREFIXES):
+            return self.get_response(request)
+        visitor = request.visitor = identify(request.user)  # type: ignore[attr-defined]
+        if visitor.founder or (visitor.tenant and f"{path}/".startswith("/t/")):
+            with timezone.override(time_zone_of(visitor.founder)):
+                return self.get_response(request)
+        if visitor.tenant and path == "/":
+            return redirect("/t/")
+        if request.user.is_authenticated:
+            raise PermissionDenied
+        if "HX-Request" in request.headers:
+            # htmx would follow a redirect, and put the sign-in page inside a form.
+            return HttpResponse(status=401)
+        return redirect_to_login(request.get_full_path())

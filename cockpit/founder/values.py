@@ -1,0 +1,65 @@
+"""What a form's fields start from, and what they offer."""
+
+from django.db.models import Q
+from django.http import QueryDict
+
+from kanban.actor import Actor
+from kanban.flow.boards import SetBoard
+from kanban.flow.command import Command, Parameter
+from kanban.flow.editing import Edit
+from kanban.models import Board, Card
+from kanban.models.card import UNARCHIVED
+from kanban.queries.lookup import find_board, find_card
+from profiles.models import Profile, Tenant
+
+Value = str | list[str]
+
+_CARDS_OFFERED = 200
+
+
+def current_values(command: type[Command], given: QueryDict, actor: Actor) -> dict[str, Value]:
+    """By flag, for the commands that change only what they are given."""
+    row: Card | Board
+    if command is Edit:
+        row = find_card(given.get("id", ""), actor)
+        special = {"workspace": f"{row.workspace_kind}:{row.workspace_path}".removesuffix(":")}
+    elif command is SetBoard:
+        row = find_board(given.get("slug", ""), actor)
+        special = {"max_running": str(row.max_running or 0)}
+    else:
+        return {}
+    stored = {each.name: each.value_from_object(row) for each in row._meta.concrete_fields} | special
+    settable = (each for each in command.parameters() if each.name in stored and not each.arg.positional)
+    return {each.flag: _as_typed(stored[each.name]) for each in settable}
+
+
+def _as_typed(value: object) -> Value:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, list):
+        return value
+    # A browser turns a lone CR into a line end, which must not count as an edit.
+    return "" if value is None else str(value).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def options_for(parameter: Parameter, typed: QueryDict) -> list[tuple[str, str]]:
+    """Values with their labels."""
+    match parameter.arg.picks:
+        case "board":
+            return list(Board.objects.values_list("slug", "name"))
+        case "tenant":
+            return [(tenant.slug, str(tenant)) for tenant in Tenant.objects.all()]
+        case "profile":
+            profiles = Profile.objects.values_list("name", "engine")
+            return [(name, f"{name} ({engine or 'person'})") for name, engine in profiles]
+        case "card":
+            named = [typed.get(flag, "").replace("\0", "") for flag in ("id", "parent", "child")]
+            boards = Board.objects.filter(Q(slug=typed.get("board", "")) | Q(slug__in=_boards_of(named)))
+            cards = Card.objects.filter(status__in=UNARCHIVED).exclude(id__in=named)
+            cards = cards.filter(board__in=boards) if boards else cards
+            return list(cards.order_by("-version").values_list("id", "title")[:_CARDS_OFFERED])
+    return [(choice, choice) for choice in parameter.choices]
+
+
+def _boards_of(card_ids: list[str]) -> list[str]:
+    return list(Card.objects.filter(id__in=card_ids).values_list("board", flat=True))

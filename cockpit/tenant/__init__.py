@@ -1,0 +1,1 @@
+"""The pages that tenants watch. They show `kanban.queries.portal`, and nothing else."""

@@ -1,0 +1,84 @@
+"""Chromium on a real server. For the fixtures: `from tests.support.browser import browser, page, visit`."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.programs import program
+
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
+
+# Chromium logs these by itself. A refusal is a 4xx on purpose.
+_REFUSALS = tuple(f"the server responded with a status of {status}" for status in (400, 403, 404, 409))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """One a module: while Playwright runs, its event loop makes Django refuse to use the database in this thread."""
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program("chromium"))
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """`visit(cockpit, "name")` is a page signed in by link. A console error fails the test, unless it is `allowed`."""
+    contexts, errors = [], []
+
+    def open_page(cockpit, user=None, *, allowed=(), **options):
+        context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
+        context.set_default_timeout(PATIENCE_MS)
+        contexts.append(context)
+
+        def note(message):
+            refused = "/do/" in message.location["url"] and any(text in message.text for text in _REFUSALS)
+            if message.type == "error" and not refused and not any(text in message.text for text in allowed):
+                errors.append(f"{message.text} at {message.location['url']}")
+
+        page = context.new_page()
+        page.on("console", note)
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.goto(cockpit.run("user", "link", *([user] if user else [])).stdout.strip())
+        return page
+
+    yield open_page
+    seen = list(errors)
+    for context in contexts:
+        context.close()
+    assert seen == []
+
+
+@pytest.fixture
+def page(cockpit, visit):
+    """The owner's workbench."""
+    return visit(cockpit)
+
+
+def go(page, url):
+    """Returns once the page is following changes."""
+    page.goto(url)
+    expect(page.locator("body")).to_have_attribute("data-connection", "live")
+
+
+def open_form(page, verb, within=None, **fields):
+    """Clicks the verb's button and fills in its form, by flag."""
+    (within or page).locator(f'[data-verb="{verb}"]:visible').first.click()
+    form = page.locator(f'form[action="/do/{verb}/"]')
+    expect(form).to_be_visible()
+    for name, value in fields.items():
+        field = form.locator(f'[name="{name.replace("_", "-")}"]').last
+        if isinstance(value, bool):
+            field.set_checked(value)
+        elif field.evaluate("element => element.tagName") == "SELECT":
+            field.select_option(value)
+        else:
+            field.fill(value)
+    return form
+
+
+def act(page, verb, within=None, **fields):
+    """Submits the verb's form, and waits until it is accepted."""
+    form = open_form(page, verb, within, **fields)
+    form.locator("[type=submit]").click()
+    expect(form).to_have_count(0)

@@ -1,6 +1,7 @@
 """The agent's part of a run: starting its program, watching it, and reading what it printed."""
 
 import re
+import shutil
 import time
 from dataclasses import asdict
 from typing import Any
@@ -16,7 +17,7 @@ from kanban.models import Outcome, Run
 from kanban.queries.context import context_for, skills_for
 from kanban.workspaces.base import Prepared
 from profiles.engines import engine_named
-from profiles.engines.base import Assignment, Failure, Report
+from profiles.engines.base import TEMP_FOLDER, Assignment, Failure, Report
 from profiles.models import Profile
 
 # After its result, a run may still create, link and comment for this long.
@@ -101,6 +102,7 @@ class Agent:
     def conclude(self) -> tuple[Outcome | None, str]:
         """What the ended program's status and output amount to. No outcome means that it finished its work."""
         self.read_output(final=True)
+        shutil.rmtree(self.kept.folder / TEMP_FOLDER, ignore_errors=True)
         stderr, exit_code = self.kept.tail("stderr", 2000), self.kept.exit_code
         if self.kept.could_not_start:
             return Outcome.SPAWN_FAILED, f"{stderr.strip()} Install it, or correct the command of {self.run.lender}."

@@ -6,7 +6,9 @@ from datetime import datetime
 from decimal import Decimal
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+TEMP_FOLDER = "tmp"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,15 @@ class Assignment:
     allowed_tools: list[str] = field(default_factory=list)
     resume_session: str = ""
     max_runtime: int = 3600
+
+    @property
+    def board_url(self) -> str:
+        return self.environment["COCKPIT_URL"].rstrip("/") + "/mcp"
+
+    @property
+    def temp_folder(self) -> Path:
+        """For an adapter to make if it needs one. It is removed when the run ends."""
+        return self.folder / TEMP_FOLDER
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,7 @@ class Report:
     error: str = ""
     resets_at: datetime | None = None
     hopeless: bool = False  # The program would only go on retrying, so it is stopped now.
+    memory: dict[str, Any] = field(default_factory=dict)  # Whatever the adapter keeps from one line to the next.
 
 
 @dataclass(frozen=True)

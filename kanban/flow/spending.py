@@ -1,0 +1,245 @@
+"""What runs may spend, what they have spent, and the accounts that are out of quota."""
+
+import re
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from django.db.models import Max, Q, QuerySet
+from django.utils import timezone
+from pydantic import BeforeValidator, model_validator
+
+from kanban.actor import Actor
+from kanban.durations import format_duration, parse_duration
+from kanban.errors import NotFoundError, RefusalError
+from kanban.flow.command import Command, Reply
+from kanban.flow.fields import Arg, CardId, Line, Name, PositiveCount
+from kanban.lifecycle import limits
+from kanban.lifecycle.events import record_general
+from kanban.models import Allowance, Board, Budget, Card, Question, Run
+from kanban.queries.documents import Document, epoch
+from kanban.queries.lookup import find_board, find_card, find_profile
+from kanban.queries.texts import table
+from kanban.queries.usage import Totals, describe_amount, period_start, totals
+from profiles.models import Cooldown, Profile
+from profiles.people import time_zone_of
+
+_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6}
+_MAX_AMOUNT = 10**13
+_PERIODS = {"run": "a run", "day": "a day", "month": "a month", "total": "in all"}
+_COLUMNS = {"run": "id", "card": "card", "profile": "profile", "board": "board"}
+
+# A tool's caller sends a number.
+Amount = Annotated[Line, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
+
+
+class SetBudget(Command):
+    """Set or remove a budget of a board, a profile or a card. A spent budget stops work and opens a wormhole."""
+
+    verb = "budget"
+
+    measure: Annotated[Literal["tokens", "dollars", "seconds", "runs"], Arg("What is counted.", positional=True)]
+    amount: Annotated[Amount, Arg("Such as 500k, 12.50, or 2h for seconds.", positional=True)] = ""
+    period: Annotated[
+        Literal["run", "day", "month", "total"] | None, Arg("By default total for a card, and otherwise day.", "per")
+    ] = None
+    board: Annotated[Name | None, Arg("The board's own, unless a profile or a card is given.", picks="board")] = None
+    profile: Annotated[Name | None, Arg("This profile's, on all boards.", picks="profile")] = None
+    card: Annotated[CardId | None, Arg("This card's, with those under it.", metavar="ID", picks="card")] = None
+    remove: Annotated[bool, Arg("Remove the budget.")] = False
+
+    @model_validator(mode="after")
+    def _is_one_budget(self) -> Self:
+        if self.profile and self.card:
+            raise ValueError("Give only one of --profile and --card")
+        if self.remove == bool(self.amount):
+            raise ValueError("Give one of AMOUNT and --remove")
+        if (self.measure, self.period) == ("runs", "run"):
+            raise ValueError("Runs cannot be counted per run. Use --per day, month or total")
+        if self.amount:
+            _parse_amount(self.measure, self.amount)
+        return self
+
+    def run(self, actor: Actor) -> Reply:
+        subject: dict[str, Any]
+        board: Board | None
+        if self.card:
+            card = find_card(self.card, actor)
+            subject, board = {"card": card}, card.board
+        elif self.profile:
+            subject, board = {"profile": find_profile(self.profile)}, None
+        else:
+            board = find_board(self.board, actor)
+            subject = {"board": board}
+        identity = subject | {"measure": self.measure, "period": self.period or ("total" if self.card else "day")}
+        old = Budget.objects.filter(**identity).first()
+        if self.remove and old is None:
+            raise NotFoundError("There is no such budget. `cockpit flow usage` lists them; --per must match.")
+        held = _way_on(old) if old else ""
+        # Replaced, not changed: what founders granted on top of the old amount must not multiply the new one.
+        Budget.objects.filter(**identity).delete()
+        if old and self.remove:
+            budget, event, said = old, "budget_removed", "Removed the budget of"
+        else:
+            budget = Budget.objects.create(**identity, amount=_parse_amount(self.measure, self.amount))
+            event, said = "budget_set", "Set a budget of"
+        document = _budget_document(budget)
+        record_general(board, actor, event, subject=document["subject"], budget=document["budget"])
+        return Reply(f"{said} {document['budget']} for {document['subject']}.{held}", document)
+
+
+def _parse_amount(measure: str, text: str) -> Decimal:
+    if measure == Budget.Measure.SECONDS:
+        amount = Decimal(parse_duration(text))
+    elif found := re.fullmatch(r"\$?([0-9]{1,14}(?:\.[0-9]{1,6})?)([km]?)", text.lower()):
+        amount = Decimal(found[1]) * _MULTIPLES[found[2]]
+    else:
+        raise ValueError(f"{text[:40]!r} is not an amount. Give a number, such as 40, 12.50, 500k or 2m")
+    if not 0 < amount < _MAX_AMOUNT:
+        raise ValueError(f"A budget is above zero and below {_MAX_AMOUNT:,}. To stop all work, use `pause`")
+    if measure != Budget.Measure.DOLLARS and amount % 1:
+        raise ValueError(f"Give a whole number of {measure}")
+    return amount
+
+
+def _way_on(budget: Budget) -> str:
+    asked = Question.objects.filter(wormhole__closed_at=None, allowance__startswith=f"budget:{budget.id}:")
+    cards = ", ".join(asked.values_list("wormhole__card", flat=True))
+    return f" Collapse the wormhole on {cards} to let the work go on." if cards else ""
+
+
+def _budget_document(budget: Budget) -> Document:
+    kind = "card" if budget.card_id else "profile" if budget.profile_id else "board"
+    return {
+        "subject": f"{kind} {getattr(budget, f'{kind}_id')}",
+        "measure": budget.measure,
+        "period": budget.period,
+        "amount": float(budget.amount),
+        "budget": f"{describe_amount(budget.measure, budget.amount)} {_PERIODS[budget.period]}",
+    }
+
+
+class ShowUsage(Command):
+    """Show the runs, time, tokens and money that were used, and how the budgets stand."""
+
+    verb = "usage"
+    writes = False
+
+    per: Annotated[Literal["run", "card", "profile", "board"], Arg("What a row is; by default a profile.")] = "profile"
+    period: Annotated[Literal["day", "month", "total"], Arg("Today's or this month's only, in UTC.")] = "total"
+    board: Annotated[Name | None, Arg("Only this board's. Left out, it means all.", picks="board")] = None
+    profile: Annotated[Name | None, Arg("Only this profile's.", picks="profile")] = None
+    card: Annotated[CardId | None, Arg("Only this card's, and those under it.", metavar="ID", picks="card")] = None
+    limit: Annotated[PositiveCount, Arg("At most this many rows (50), the latest first.", metavar="N")] = 50
+
+    def run(self, actor: Actor) -> Reply:
+        runs, budgets = self._chosen(actor)
+        column = _COLUMNS[self.per]
+        latest = runs.values_list(column).annotate(latest=Max("id")).order_by("-latest")[: self.limit]
+        rows = {key: totals(runs.filter(**{column: key})) for key, _ in latest}
+        whole, states = totals(runs), [_budget_state(budget) for budget in budgets]
+        lines = ([key, *_totals_in_words(used)] for key, used in [*rows.items(), ("(all)", whole)])
+        text = table([self.per.upper(), "RUNS", "TIME", "TOKENS", "COST"], lines) if rows else "No runs."
+        if states:
+            budget_lines = ([state[key] for key in ("subject", "budget", "state")] for state in states)
+            text += "\n\n" + table(["BUDGET OF", "AMOUNT", "STATE"], budget_lines)
+        listed = [{self.per: key, **_totals_document(used)} for key, used in rows.items()]
+        return Reply(text, {"total": _totals_document(whole), "rows": listed, "budgets": states})
+
+    def _chosen(self, actor: Actor) -> tuple[QuerySet[Run], QuerySet[Budget]]:
+        runs = Run.objects.exclude(engine="").filter(started_at__gte=period_start(self.period))
+        budgets = Budget.objects.exclude(card__status="archived").select_related("card")
+        if self.card:
+            card = find_card(self.card, actor)
+            cards = Card.objects.filter(Q(id=card.id) | Q(id__in=card.descendants))
+            runs = runs.filter(card__in=cards)
+            budgets = budgets.filter(
+                Q(card__in=cards) | Q(board=card.board_id) | Q(profile__name=card.assignee_id or "")
+            )
+        elif self.board:
+            board = find_board(self.board, actor)
+            runs = runs.filter(board=board)
+            budgets = budgets.filter(Q(board=board) | Q(card__board=board) | Q(profile__isnull=False))
+        if self.profile:
+            runs = runs.filter(profile=find_profile(self.profile).name)
+            budgets = budgets.filter(Q(profile=self.profile) | Q(profile=None))
+        return runs, budgets
+
+
+def _totals_in_words(used: Totals) -> list[object]:
+    tokens = "unknown" if used.tokens is None else f"{used.tokens:,}"
+    return [used.runs, format_duration(used.seconds), tokens, used.cost_in_words]
+
+
+def _totals_document(used: Totals) -> Document:
+    return {
+        "runs": used.runs,
+        "seconds": round(used.seconds, 3),
+        "tokens": used.tokens,
+        "cost_usd": None if used.cost is None else float(used.cost),
+        "runs_of_unknown_cost": used.runs_of_unknown_cost,
+    }
+
+
+def _budget_state(budget: Budget) -> Document:
+    if budget.period == Budget.Period.RUN:
+        return _budget_document(budget) | {"used": None, "allowed": None, "spent": False, "state": "watches each run"}
+    limit, used = limits._standing_budget(budget), limits.spending(budget)
+    granted = Allowance.objects.filter(key=limit.key).values_list("granted", flat=True).first() or 0
+    allowed = budget.amount * (1 + granted)
+    amount = describe_amount(budget.measure, limit.used)
+    is_known = not used.runs or {"dollars": used.cost, "tokens": used.tokens}.get(budget.measure, 0) is not None
+    if budget.measure == Budget.Measure.DOLLARS and used.runs:
+        amount = used.cost_in_words
+    state = f"{amount if is_known else 'unknown'} of {describe_amount(budget.measure, allowed)}"
+    return _budget_document(budget) | {
+        "used": float(limit.used) if is_known else None,
+        "allowed": float(allowed),
+        "spent": limit.spent,
+        "state": f"spent: {state}" if limit.spent else state,
+    }
+
+
+class ListCooldowns(Command):
+    """List the accounts that are out of quota, and when each is tried again."""
+
+    verb = "cooldowns"
+    writes = False
+
+    def run(self, actor: Actor) -> Reply:
+        zone, sharers = time_zone_of(actor.name), _profiles_by_account()
+        cooling = Cooldown.objects.filter(until__gt=timezone.now(), account__in=sharers).order_by("until")
+        rows = [
+            [", ".join(sharers[each.account]), f"{each.until.astimezone(zone):%F %H:%M %Z}", _gist(each.reason)]
+            for each in cooling
+        ]
+        listed = [
+            {"profiles": sharers[each.account], "until": epoch(each.until), "reason": each.reason} for each in cooling
+        ]
+        return Reply(table(["PROFILES", "UNTIL", "REASON"], rows) if rows else "No engine is out of quota.", listed)
+
+
+class ClearCooldown(Command):
+    """Try a profile's engine again now. This frees every profile that shares its account."""
+
+    verb = "clear-cooldown"
+
+    profile: Annotated[Name, Arg("A profile that is out of quota.", positional=True, picks="profile")]
+
+    def run(self, actor: Actor) -> Reply:
+        account = find_profile(self.profile).account
+        if not Cooldown.objects.filter(account=account, until__gt=timezone.now()).delete()[0]:
+            raise RefusalError(f"{self.profile} is not cooling down. `cockpit flow cooldowns` lists those that are.")
+        freed = _profiles_by_account()[account]
+        record_general(None, actor, "cooldown_cleared", profiles=freed)
+        return Reply(f"{', '.join(freed)} can run again.", {"profiles": freed})
+
+
+def _profiles_by_account() -> dict[str, list[str]]:
+    sharers: dict[str, list[str]] = {}
+    for profile in Profile.objects.prefetch_related("variables"):
+        sharers.setdefault(profile.account, []).append(profile.name)
+    return sharers
+
+
+def _gist(reason: str) -> str:
+    return " ".join(reason.split())[:120]

@@ -1,9 +1,9 @@
 """The `cockpit` command: a thin client that sends its arguments to the running server.
 
 It imports only a little of the standard library, because loading Django would take ten times as long as the command.
+Even `http.client` would double the time, and agents call this in loops.
 """
 
-import fcntl
 import json
 import os
 import socket
@@ -17,6 +17,9 @@ from cockpit.home import KEY_NAME, LOCK_NAME, SOCKET_NAME, data_folder
 SERVED = ("flow", "kanban", "user", "profile", "demo")
 _STARTUP_PATIENCE_SECONDS = 120
 _RESTART_PATIENCE_SECONDS = 600
+_REPLY_PATIENCE_SECONDS = 120
+# What a cockpit with a storage fault answers, or a proxy while the cockpit is down.
+_TRY_AGAIN = (502, 503, 504)
 
 
 def main() -> None:
@@ -33,6 +36,11 @@ def run(argv: list[str]) -> int:
     if argv == ["--version"]:
         print(f"hermes-cockpit {__version__}")
         return 0
+    try:
+        os.close(os.open(os.getcwd(), os.O_RDONLY))
+    except OSError:
+        # The folder that the caller stands in is gone or closed to them, which few commands care about.
+        os.chdir("/")
     if token := os.environ.get("COCKPIT_RUN_TOKEN"):
         return _over_http(argv, token, _RESTART_PATIENCE_SECONDS)
     if argv and argv[0] in SERVED:
@@ -68,6 +76,8 @@ def connect() -> socket.socket | None:
 
 
 def server_holds_lock() -> bool:
+    import fcntl
+
     try:
         with open(os.path.join(data_folder(), LOCK_NAME), "rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -79,56 +89,96 @@ def server_holds_lock() -> bool:
 
 
 def _over_socket(connection: socket.socket, argv: list[str]) -> int:
-    with open(os.path.join(data_folder(), KEY_NAME)) as key:
-        request = {"key": key.read(), "argv": argv, **_surroundings()}
+    try:
+        with open(os.path.join(data_folder(), KEY_NAME)) as key:
+            request = {"key": key.read(), "argv": argv, **_surroundings()}
+    except OSError as error:
+        return _fail(f"Cannot read {error.filename}: {error.strerror}. Restart the server, which makes a new key.")
     with connection, connection.makefile("rb") as frames:
-        try:
-            connection.sendall(json.dumps(request).encode() + b"\n")
-            for frame in map(json.loads, frames):
-                if "exit" in frame:
-                    return int(frame["exit"])
-                if "read" in frame:
-                    connection.sendall(json.dumps(sys.stdin.readline(frame["read"])).encode() + b"\n")
-                show(frame)
-        except (ConnectionResetError, json.JSONDecodeError):
-            pass
-    # Running it here now could do it twice.
-    return _fail("The server stopped before it answered. Check whether the command took effect before you repeat it.")
+        outgoing: object = request
+        while True:
+            try:
+                if outgoing is not None:
+                    connection.sendall(json.dumps(outgoing).encode() + b"\n")
+                frame = json.loads(frames.readline())
+            except (OSError, ValueError):
+                # Running it here now could do it twice.
+                return _fail(
+                    "The server stopped before it answered. Check whether the command took effect before you repeat it."
+                )
+            if "exit" in frame:
+                return int(frame["exit"])
+            outgoing = sys.stdin.readline(frame["read"]) if "read" in frame else None
+            show(frame)
 
 
 def _over_http(argv: list[str], token: str, patience: float) -> int:
     """The request carries a key, so that sending it again while the server restarts repeats nothing."""
-    import http.client
-    from urllib.parse import urlsplit
-
-    url = urlsplit(os.environ.get("COCKPIT_URL", ""))
-    if url.scheme not in ("http", "https"):
-        return _fail("A token needs COCKPIT_URL, the address of the cockpit. Set it.")
-    kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    headers["Idempotency-Key"] = os.urandom(16).hex()
-    deadline = time.monotonic() + patience
+    url = os.environ.get("COCKPIT_URL", "")
+    if not (token.isascii() and token.isprintable()):
+        return _fail("The token holds characters that no token has. Copy it again.")
+    try:
+        endpoint = _Endpoint(url)
+    except ValueError:
+        return _fail(f"A token needs COCKPIT_URL, such as http://127.0.0.1:8470, and it is {url!r}. Set it.")
+    headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": os.urandom(16).hex()}
+    body, deadline = json.dumps({"argv": argv, **_surroundings()}).encode(), time.monotonic() + patience
     while True:
-        connection = kind(url.netloc, timeout=120)
         try:
-            connection.request(
-                "POST", f"{url.path.rstrip('/')}/api/cli", json.dumps({"argv": argv, **_surroundings()}), headers
-            )
-            response = connection.getresponse()
-            if response.status != 503:
-                reply = json.load(response)
+            status, reply = endpoint.post(headers, body)
+        except OSError as error:
+            cause = f"The cockpit at {url} does not answer: {error.strerror or error}."
+        else:
+            if status == 200 and "exit" in reply:
                 show(reply)
-                return int(reply["exit"]) if "exit" in reply else _fail(reply["error"])
-            cause = json.load(response)["error"]
-        except (OSError, http.client.HTTPException) as error:
-            cause = f"The cockpit at {url.geturl()} does not answer: {error}."
-        except (ValueError, KeyError):
-            return _fail(f"{url.geturl()} answered with HTTP {response.status}, and not as a cockpit does.")
-        finally:
-            connection.close()
+                return int(reply["exit"])
+            cause = reply.get("error") or f"{url} answered with HTTP {status}, and not as a cockpit does."
+            if status not in _TRY_AGAIN:
+                return _fail(cause)
         if time.monotonic() >= deadline:
             return _fail(cause)
         time.sleep(0.25)
+
+
+class _Endpoint:
+    """A cockpit's `/api/cli`, over HTTP/1.0: one request, and a reply that is never chunked."""
+
+    def __init__(self, url: str) -> None:
+        from urllib.parse import urlsplit
+
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or not url.isascii():
+            raise ValueError(url)
+        self.secure, self.host = parts.scheme == "https", parts.hostname
+        self.port = parts.port or (443 if self.secure else 80)
+        self.opening = f"POST {parts.path.rstrip('/')}/api/cli HTTP/1.0\r\nHost: {parts.netloc}\r\n"
+
+    def post(self, headers: dict[str, str], body: bytes) -> tuple[int, dict[str, str]]:
+        """The status, and the JSON object of the reply: empty if there is none."""
+        headers = headers | {"Content-Type": "application/json", "Content-Length": str(len(body))}
+        request = self.opening + "".join(f"{name}: {value}\r\n" for name, value in headers.items()) + "\r\n"
+        with self._connect() as connection, connection.makefile("rb") as stream:
+            connection.sendall(request.encode() + body)
+            head, whole, content = stream.read().partition(b"\r\n\r\n")
+        length = head.lower().partition(b"\r\ncontent-length:")[2].partition(b"\r")[0].strip()
+        if not whole or (length.isdigit() and len(content) < int(length)):
+            raise ConnectionError("the reply was cut short")
+        status = int(head[9:12]) if head[9:12].isdigit() else 0
+        try:
+            reply = json.loads(content)
+        except ValueError:
+            return status, {}
+        return status, reply if isinstance(reply, dict) else {}
+
+    def _connect(self) -> socket.socket:
+        # As bytes, the name needs none of the tables of the IDNA codec.
+        address = (self.host.encode(), self.port)
+        connection = socket.create_connection(address, _REPLY_PATIENCE_SECONDS)  # type: ignore[arg-type]
+        if not self.secure:
+            return connection
+        import ssl
+
+        return ssl.create_default_context().wrap_socket(connection, server_hostname=self.host)
 
 
 def _surroundings() -> dict[str, str]:

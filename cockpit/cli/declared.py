@@ -2,8 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from cockpit.cli.router import overview
 from cockpit.cli.terminal import Terminal
@@ -29,9 +28,12 @@ def wants_overview(words: list[str]) -> bool:
 
 
 def summaries(declared: Mapping[str, type[Command]]) -> dict[str, str]:
-    return {
-        verb: declared[verb].describe().splitlines()[0].split(". ")[0].rstrip(".") + "." for verb in sorted(declared)
-    }
+    return {verb: summary(declared[verb]) for verb in sorted(declared)}
+
+
+def summary(command: type[Command]) -> str:
+    """The first sentence of its help."""
+    return command.describe().splitlines()[0].split(". ")[0].rstrip(".") + "."
 
 
 def read_words(
@@ -48,11 +50,13 @@ def read_words(
     return parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
 
 
-def submit(
-    command: Command, terminal: Terminal, *, as_json: bool = False, shape: Callable[[Any], Any] = lambda data: data
-) -> Reply:
+def submit(command: Command, terminal: Terminal, *, as_json: bool = False) -> Reply:
     reply = execute(command, terminal.actor, request_key=terminal.request_key)
-    terminal.say(json.dumps(shape(reply.data), indent=2, ensure_ascii=False) if as_json else reply.text)
+    report(reply, terminal, as_json=as_json)
+    return reply
+
+
+def report(reply: Reply, terminal: Terminal, *, as_json: bool = False) -> None:
+    terminal.say(json.dumps(reply.data, indent=2, ensure_ascii=False) if as_json else reply.text)
     for notice in reply.notices:
         terminal.warn(f"New on your card: {notice}")
-    return reply

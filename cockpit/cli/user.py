@@ -1,10 +1,11 @@
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 
-from cockpit.cli.declared import read_words, run_group, submit
+from cockpit.cli.declared import read_words, report, run_group
 from cockpit.cli.terminal import Terminal
 from kanban.errors import UsageError
 from kanban.flow.argv import from_namespace, parser_for
+from kanban.flow.execute import execute
 from kanban.flow.people import CreateUser
 from kanban.transaction import write
 
@@ -23,6 +24,7 @@ def main(words: list[str], terminal: Terminal) -> None:
         raise UsageError("--password-stdin: the first line of standard input is empty. Give the password there.")
     # Hashing is slow on purpose, so it happens before the lock is taken.
     hashed = make_password(password)
-    name = submit(command, terminal, as_json=namespace.json).data["name"]
     with write():
-        User.objects.filter(username=name).update(password=hashed)
+        reply = execute(command, terminal.actor)
+        User.objects.filter(username=reply.data["name"]).update(password=hashed)
+    report(reply, terminal, as_json=namespace.json)

@@ -6,13 +6,14 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from pydantic import model_validator
 
-from kanban.actor import Actor
+from kanban.actor import Actor, founder
 from kanban.errors import NotFoundError, RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.command import Command, Reply
 from kanban.flow.fields import Arg, Line, Name, Text
 from kanban.folders import public_url
 from kanban.lifecycle.events import record_general
+from kanban.lifecycle.pool import disown
 from kanban.queries.documents import Document
 from kanban.queries.lookup import find_profile, tenant_named
 from kanban.queries.texts import table
@@ -66,6 +67,25 @@ class LinkUser(Command):
         return Reply(url, {"name": name, "url": url})
 
 
+class DeleteUser(Command):
+    """Delete a user. A founder's profile goes too, as with `cockpit profile delete`. No card or history is lost."""
+
+    group = "user"
+    verb = "delete"
+
+    name: Annotated[Line, Arg("The user.", positional=True)]
+
+    def run(self, actor: Actor) -> Reply:
+        user = User.objects.filter(username=self.name).first()
+        if user is None:
+            raise NotFoundError(f"There is no user {self.name}. The admin site lists the users.")
+        if profile := Profile.objects.filter(user=user).first():
+            return DeleteProfile(name=profile.name).run(actor)
+        user.delete()
+        record_general(None, actor, "user_deleted", name=self.name)
+        return Reply(f"Deleted user {self.name}.", {"name": self.name, "pooled": []})
+
+
 class CreateProfile(Command):
     """Make an agent's profile. Given a founder's name, it gives that founder an agent of their own."""
 
@@ -95,6 +115,8 @@ class CreateProfile(Command):
         if profile.engine:
             raise RefusalError(f"There is already a profile {self.name}. Change it in the admin site.")
         lenders = [find_profile(name) for name in dict.fromkeys(self.fallbacks)]
+        if profile in lenders:
+            raise UsageError(f"--fallback: {self.name} cannot fall back on itself. Name another profile.")
         if idle := next((lender for lender in lenders if not lender.engine), None):
             raise RefusalError(f"{idle.name} has no engine to lend. Choose an agent's profile as the fallback.")
         settings = self.model_dump(exclude={"by", "fallbacks", "variables", "reviewer"}, exclude_none=True)
@@ -103,7 +125,9 @@ class CreateProfile(Command):
         try:
             profile.full_clean()
             profile.save()
-            for name, _, value in (variable.partition("=") for variable in self.variables):
+            for name, equals, value in (variable.partition("=") for variable in self.variables):
+                if not equals:
+                    raise UsageError("--env: write each as NAME=VALUE.")
                 variable = Variable(profile=profile, name=name, value=value, secret=False)
                 variable.full_clean()
                 variable.save()
@@ -116,6 +140,39 @@ class CreateProfile(Command):
         )
         record_general(None, actor, "profile_created", name=self.name)
         return Reply(f"Created profile {self.name}, on the {self.engine} engine.", _profile_document(profile))
+
+
+class DeleteProfile(Command):
+    """Delete a profile. Its runs are stopped, and its unfinished cards return to the pool.
+
+    Every card, run, comment and event is kept. A founder's profile goes with their user, who can no longer sign in.
+    """
+
+    group = "profile"
+    verb = "delete"
+
+    name: Annotated[Name, Arg("The profile.", positional=True)]
+
+    @classmethod
+    def objection(cls, profile: Profile, actor: Actor) -> str | None:
+        if profile.is_owner:
+            return f"{profile.name} is the owner, as whom the command line acts, and cannot be deleted."
+        if profile.name == actor.name:
+            return f"You are {profile.name}, and cannot delete yourself. Ask another founder."
+        return None
+
+    def run(self, actor: Actor) -> Reply:
+        actor = founder(actor.name or people.ensure_owner().name)
+        profile = find_profile(self.name)
+        if objection := self.objection(profile, actor):
+            raise RefusalError(objection)
+        pooled, user = disown(profile, actor), profile.user
+        profile.delete()
+        if user:
+            user.delete()
+        record_general(None, actor, "profile_deleted", name=self.name)
+        text = f"Deleted profile {self.name}. Cards returned to the pool: {len(pooled)}."
+        return Reply(text, {"name": self.name, "pooled": pooled})
 
 
 class ListProfiles(Command):

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
+from functools import partial
 
 from kanban.durations import format_duration
 from kanban.queries.documents import Document
@@ -19,10 +20,39 @@ def card_table(cards: list[Document]) -> str:
     return table(["ID", "STATUS", "ASSIGNEE", "PRIORITY", "TITLE"], rows) if cards else "No cards."
 
 
-def card_page(shown: Document, zone: tzinfo) -> str:
-    def at(seconds: int) -> str:
-        return f"{datetime.fromtimestamp(seconds, zone):%Y-%m-%d %H:%M}"
+def run_table(runs: list[Document], zone: tzinfo) -> str:
+    rows = (
+        [
+            run["id"],
+            run["profile"],
+            run["status"],
+            _moment(zone, run["started_at"]),
+            run["ended_at"] and format_duration(run["ended_at"] - run["started_at"]),
+            textwrap.shorten(run["error"] or run["summary"] or "", 100, placeholder="…"),
+        ]
+        for run in runs
+    )
+    return table(["RUN", "PROFILE", "STATUS", "STARTED", "TOOK", "SUMMARY"], rows) if runs else "No runs."
 
+
+def board_table(boards: list[Document]) -> str:
+    rows = (
+        [
+            board["slug"] + ("*" if board["is_current"] else ""),
+            board["name"] + (" (paused)" if board["paused"] else ""),
+            ", ".join(f"{count} {status}" for status, count in board["counts"].items()),
+        ]
+        for board in boards
+    )
+    return table(["SLUG", "NAME", "CARDS"], rows) if boards else "No boards. `cockpit kanban init BOARD` makes one."
+
+
+def _moment(zone: tzinfo, seconds: int) -> str:
+    return f"{datetime.fromtimestamp(seconds, zone):%Y-%m-%d %H:%M}"
+
+
+def card_page(shown: Document, zone: tzinfo) -> str:
+    at = partial(_moment, zone)
     card, subcards = shown["task"], shown["subcards"]
     facts = {
         "Status": "discarded" if card["cancelled"] else card["status"],
@@ -45,6 +75,7 @@ def card_page(shown: Document, zone: tzinfo) -> str:
         "Body": [card["body"] or ""],
         "Open wormhole": [f"{each['asked_by']}: {each['text']} {' / '.join(each['choices'])}" for each in questions],
         "Summary": [shown["latest_summary"] or ""],
+        "Result": [card["result"] if card["result"] != shown["latest_summary"] and card["result"] else ""],
         "Comments": [f"{at(each['created_at'])} {each['author']}: {each['body']}" for each in shown["comments"]],
         "Runs": [
             f"{at(run['started_at'])} #{run['id']} {run['profile']}, {run['status']}: "

@@ -1,0 +1,201 @@
+"""What a run printed, a page at a time. A page costs the same whatever the size of the log."""
+
+import mmap
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from kanban.dispatch.kept import Kept, LogFollower, as_text, log_parts
+from kanban.folders import run_folder
+from kanban.models import Run
+from profiles.engines import engine_named
+from profiles.engines.base import Entry
+
+MAX_ITEMS = 200
+MAX_TEXT = 6000
+# A page also ends when it has this much to show, or has cost this much to read.
+_MAX_PAGE_TEXT = 150_000
+_MAX_LINES_READ = 5000
+_MAX_BYTES_READ = 4 * 1024 * 1024
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+# In the order of a run's steps: its name, its label, the step's folder and the stream.
+_LOGS = (
+    ("setup", "Setup", "setup", "stdout"),
+    ("agent", "Agent", "agent", "stdout"),
+    ("stderr", "Agent's stderr", "agent", "stderr"),
+    ("verify", "Verify", "verify", "stdout"),
+    ("base-setup", "Setup of the base", "base-setup", "stdout"),
+    ("base-verify", "Verify of the base", "base-verify", "stdout"),
+)
+
+
+@dataclass(frozen=True)
+class Log:
+    name: str
+    label: str
+    folder: Path
+    stream: str
+    engine: str = ""  # Empty for plain output.
+
+    @property
+    def parts(self) -> list[Path]:
+        return log_parts(self.folder, self.stream)
+
+    @property
+    def size(self) -> int:
+        with _opened(self) as parts:
+            return sum(len(part.data) for part in parts)
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: str  # That of an `Entry`, "output" for a plain line, or "gap".
+    text: str
+    detail: str = ""
+    clipped: bool = False
+
+
+@dataclass(frozen=True)
+class Page:
+    """`start` and `end` are cursors, which stay good while the log grows and rotates."""
+
+    items: list[Item]
+    start: str
+    end: str
+    has_earlier: bool
+    has_later: bool
+
+
+class _Part(NamedTuple):
+    inode: int  # A part is renamed as it ages, so this is what a cursor names.
+    data: mmap.mmap | bytes
+    end: int  # Where its last finished line ends.
+
+
+class _Place(NamedTuple):
+    part: int
+    offset: int
+
+
+def logs_of(run: Run) -> list[Log]:
+    """Those that exist. Standard error counts only if something was written to it."""
+    folder = run_folder(run.id)
+    logs = (
+        Log(name, label, folder / step, stream, run.engine if name == "agent" else "")
+        for name, label, step, stream in _LOGS
+    )
+    return [log for log in logs if (log.size if log.stream == "stderr" else log.parts)]
+
+
+def read_page(log: Log, *, before: str = "", after: str | None = None) -> Page:
+    """By default the end of the log. An empty `after` means its start, and so does a cursor to a dropped part."""
+    entries = engine_named(log.engine).entries if log.engine else None
+    with _opened(log) as parts:
+        if not parts:
+            return Page([], "", "", False, False)
+        first, last = _Place(0, 0), _Place(len(parts) - 1, parts[-1].end)
+        forward = after is not None
+        origin = (_locate(parts, after or "") or first) if forward else (_locate(parts, before) or last)
+        groups, reached = _gather(parts, origin, entries, forward=forward)
+        start, end = (origin, reached) if forward else (reached, origin)
+        return Page(
+            [item for group in (groups if forward else reversed(groups)) for item in group],
+            f"{parts[start.part].inode}-{start.offset}",
+            f"{parts[end.part].inode}-{end.offset}",
+            has_earlier=next(_lines_before(parts, start), None) is not None,
+            has_later=next(_lines_after(parts, end), None) is not None,
+        )
+
+
+def raw_chunks(log: Log) -> Iterator[bytes]:
+    with _opened(log) as parts:
+        for part in parts:
+            for offset in range(0, len(part.data), 1024 * 1024):
+                yield part.data[offset : offset + 1024 * 1024]
+
+
+def plain(text: str) -> str:
+    """Without what only a terminal understands. Of a line that redraws itself, the last drawing stays."""
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in _ESCAPE.sub("", text).split("\n"))
+    return _CONTROL.sub("", "\n".join(lines))
+
+
+@contextmanager
+def _opened(log: Log) -> Iterator[list[_Part]]:
+    growing = Kept(log.folder, mark=0).is_live
+    with ExitStack() as stack:
+        parts: dict[int, _Part] = {}
+        for path in log.parts:
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                data: mmap.mmap | bytes = b""
+                if status.st_size:
+                    data = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                unfinished = growing and path.suffix == ".log"
+                parts[status.st_ino] = _Part(status.st_ino, data, data.rfind(b"\n") + 1 if unfinished else len(data))
+        yield list(parts.values())
+
+
+def _locate(parts: list[_Part], cursor: str) -> _Place | None:
+    if match := re.fullmatch(r"([0-9]{1,20})-([0-9]{1,12})", cursor):
+        for index, part in enumerate(parts):
+            if part.inode == int(match[1]):
+                offset = int(match[2])
+                return _Place(index, part.end if offset >= part.end else part.data.rfind(b"\n", 0, offset) + 1)
+    return None
+
+
+def _lines_after(parts: list[_Part], place: _Place) -> Iterator[tuple[int, int, int]]:
+    for index in range(place.part, len(parts)):
+        part, start = parts[index], place.offset if index == place.part else 0
+        while start < part.end:
+            end = part.data.find(b"\n", start, part.end) + 1 or part.end
+            yield index, start, end
+            start = end
+
+
+def _lines_before(parts: list[_Part], place: _Place) -> Iterator[tuple[int, int, int]]:
+    for index in range(place.part, -1, -1):
+        end = place.offset if index == place.part else parts[index].end
+        while end > 0:
+            start = parts[index].data.rfind(b"\n", 0, end - 1) + 1
+            yield index, start, end
+            end = start
+
+
+def _gather(
+    parts: list[_Part], origin: _Place, entries: Callable[[str], list[Entry]] | None, *, forward: bool
+) -> tuple[list[list[Item]], _Place]:
+    """The items of each line that fits the page, in the order of reading, and the place where reading stopped."""
+    groups: list[list[Item]] = []
+    reached, count, shown, read = origin, 0, 0, 0
+    for index, start, end in (_lines_after if forward else _lines_before)(parts, origin):
+        items = _items(parts[index].data, start, end, entries)
+        if len(parts) == 3 and (index, start) == (1, 0):
+            items = [Item("gap", "A long log keeps only its start and its end, so output may be missing here."), *items]
+        groups.append(items)
+        reached = _Place(index, end if forward else start)
+        count, read = count + len(items), read + end - start
+        shown += sum(len(item.text) + len(item.detail) for item in items)
+        if count >= MAX_ITEMS or shown >= _MAX_PAGE_TEXT or read >= _MAX_BYTES_READ or len(groups) >= _MAX_LINES_READ:
+            break
+    return groups, reached
+
+
+def _items(data: mmap.mmap | bytes, start: int, end: int, entries: Callable[[str], list[Entry]] | None) -> list[Item]:
+    if entries is None or end - start > LogFollower.MAX_LINE:
+        return [_item("output", as_text(data[start : min(end, start + 8 * MAX_TEXT)]).removesuffix("\n"))]
+    found = entries(as_text(data[start:end]).removesuffix("\n"))
+    return [_item(entry.kind, entry.text, entry.detail) for entry in found[:MAX_ITEMS]]
+
+
+def _item(kind: str, text: str, detail: str = "") -> Item:
+    clipped = max(len(text), len(detail)) > MAX_TEXT
+    return Item(kind, plain(text[:MAX_TEXT]), plain(detail[:MAX_TEXT]), clipped)

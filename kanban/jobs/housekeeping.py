@@ -4,8 +4,10 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from kanban.jobs import enqueue
 from kanban.models import Job, Receipt
 from kanban.transaction import write
+from kanban.workspaces.collecting import expire_run_folders
 from profiles.models import Cooldown, SignInLink
 
 
@@ -15,4 +17,6 @@ def run(job: Job) -> timedelta:
         Receipt.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
         Cooldown.objects.filter(until__lt=now).delete()
         SignInLink.objects.filter(expires_at__lt=now).delete()
+        enqueue("notice_merges")
+    expire_run_folders()
     return timedelta(hours=6)

@@ -39,17 +39,21 @@ class Checkout:
     def has_files(self) -> bool:
         return not self.path.is_symlink() and self.path.is_dir() and any(self.path.iterdir())
 
+    @property
+    def holds_work(self) -> bool:
+        """It has files, and is not one that a crash left half made or half removed."""
+        record = self._record()
+        return self.has_files and (record is None or (record / _WHOLE).exists())
+
     def ensure(self, commit: str, branch: str = "") -> None:
         """Files that were worked on are never replaced. With no branch, a new checkout is detached."""
-        record = self._record()
-        if self.has_files and record is None:
-            record = self._register_again(commit, branch)
-        elif not (self.has_files and record and (record / _WHOLE).exists()):
+        if not self.holds_work:
             self.remove()
             self._add(self.path, commit, branch)
             self.git("reset", "--quiet", "--hard")
             self.note(_WHOLE).touch()
             return
+        record = self._record() or self._register_again(commit, branch)
         self._link_to(record)
         clear_stale_locks(*record.glob("*.lock"))
         if self.repository.attempt("rev-parse", "--git-dir", cwd=self.path).status:

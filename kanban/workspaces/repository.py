@@ -149,6 +149,12 @@ class Repository:
     def contains(self, tip: str, commit: str) -> bool:
         return tip == commit or self.attempt("merge-base", "--is-ancestor", commit, tip).status == 0
 
+    def checkouts_of(self, ref: str) -> list[Path]:
+        """The folders that have this branch checked out."""
+        entries = [entry.splitlines() for entry in self.git("worktree", "list", "--porcelain").split("\n\n")]
+        paths = [Path(lines[0].removeprefix("worktree ")) for lines in entries if f"branch {ref}" in lines]
+        return [path for path in paths if path.is_dir()]
+
     def current_branch(self, cwd: Path | None = None) -> str:
         return self.attempt("symbolic-ref", "--quiet", "HEAD", cwd=cwd).text.removeprefix("refs/heads/")
 

@@ -1,0 +1,42 @@
+"""Makes the workspace of a card that a person has taken, as a run would."""
+
+from datetime import timedelta
+
+from kanban.actor import DISPATCHER
+from kanban.lifecycle import wormholes
+from kanban.lifecycle.events import record
+from kanban.models import Card, Job, Question, Status
+from kanban.transaction import write
+from kanban.workspaces import checks, life
+from kanban.workspaces.base import WorkspaceError
+
+_SOON = timedelta(seconds=2)
+
+
+def run(job: Job) -> timedelta | None:
+    name = f"setup-{job.card_id}"
+    checks.end_leftover(name)
+    card = Card.objects.select_related("board").get(id=job.card_id)
+    held = Card.objects.filter(id=card.id, status=Status.WITH_HUMAN)
+    faults = Question.objects.filter(wormhole__card=card, wormhole__closed_at=None, kind=Question.Kind.FAULT)
+    if card.status != Status.WITH_HUMAN:
+        return None
+    if card.live_run or faults.exists():
+        return _SOON
+    try:
+        workspace = life.prepare(card)
+        if workspace.needs_setup:
+            setup = checks.check(name, card, card.board.setup, workspace.path, lambda: not held.exists())
+            if not setup.passed:
+                raise WorkspaceError(
+                    f"The setup command of board {card.board_id} fails: {card.board.setup}\n\n{setup.output}"
+                )
+            life.mark_set_up(card)
+    except WorkspaceError as error:
+        with write():
+            if still_held := held.first():
+                wormholes.ask(still_held, DISPATCHER, str(error), blocking=False, kind=Question.Kind.FAULT)
+        return _SOON
+    with write():
+        record(card, DISPATCHER, "workspace_ready", path=str(workspace.path), notes=workspace.notes or None)
+    return None

@@ -1,0 +1,94 @@
+"""Letting go of an archived card's worktree and branch. Work that is nowhere else goes only when it is dropped."""
+
+from kanban.actor import DISPATCHER
+from kanban.lifecycle.events import record, update
+from kanban.models import Card, Landing
+from kanban.transaction import write
+from kanban.workspaces import worktrees
+from kanban.workspaces.base import WorkspaceError
+from kanban.workspaces.bases import base_of
+from kanban.workspaces.checkout import Checkout, clear_stale_locks
+from kanban.workspaces.location import location
+from kanban.workspaces.removal import remove_tree
+from kanban.workspaces.repository import repository_of
+
+
+def free_worktree(card: Card, *, drop: bool = False, dry_run: bool = False) -> str:
+    """Returns why it is kept, or nothing if it went."""
+    try:
+        repository = repository_of(card)
+    except WorkspaceError as error:
+        if not drop:
+            return str(error)
+        if not dry_run:
+            remove_tree(location(card))
+            _record_freed(card, dropped=True)
+        return ""
+    checkout, ref, saved = Checkout(repository, location(card)), f"refs/heads/{card.branch}", None
+    try:
+        with repository.lock():
+            if elsewhere := set(repository.checkouts_of(ref)) - {checkout.path}:
+                return f"Branch {card.branch} is checked out in {elsewhere.pop()}."
+            if not drop and (reason := _reason_to_keep(card, checkout, ref)):
+                return f"{reason} `cockpit flow gc --drop {card.id}` deletes it."
+            if dry_run:
+                return ""
+            if not drop:
+                saved = _save_leftovers(card, checkout)
+            checkout.remove()
+            clear_stale_locks(repository.git_folder / f"{ref}.lock")
+            repository.git("update-ref", "-d", ref)
+    except WorkspaceError as error:
+        return str(error)
+    _record_freed(card, dropped=drop and card.unmerged, leftovers=saved)
+    return ""
+
+
+def free_review_checkout(review_card: Card) -> None:
+    try:
+        checkout = Checkout(repository_of(review_card), location(review_card))
+    except WorkspaceError:
+        remove_tree(location(review_card))
+        return
+    with checkout.repository.lock():
+        checkout.remove()
+
+
+def _reason_to_keep(card: Card, checkout: Checkout, ref: str) -> str:
+    repository = checkout.repository
+    heads = {repository.resolve(ref)}
+    if checkout.holds_work:
+        checkout.ensure(repository.resolve(ref) or card.commit or card.base_commit)
+        heads.add(checkout.head())
+        # A card that passed its gates was committed, so new files are most likely what its checks left.
+        untracked = "normal" if card.cancelled or not card.commit else "no"
+        if checkout.git("status", "--porcelain", f"--untracked-files={untracked}"):
+            return "It has uncommitted changes."
+    # Git is asked, not the card: a merge may have been undone since. Only a squash leaves no trace there.
+    squashed = Landing.objects.filter(card=card, state=Landing.State.MERGED).exclude(url="").first()
+    accounted = {"", squashed.commit if squashed else "", "" if card.has_changes else card.commit}
+    base = base_of(card, repository)
+    if any(not repository.contains(base.tip(), head) for head in heads - accounted):
+        return f"Branch {card.branch} is not merged into {base.branch}."
+    return ""
+
+
+def _save_leftovers(card: Card, checkout: Checkout) -> str | None:
+    """Files that are neither committed nor ignored are kept in git, outside any branch."""
+    repository, ref = checkout.repository, f"refs/cockpit/leftovers/{card.id}"
+    private = worktrees.private_files(card, repository, card.base_commit)
+    if not checkout.holds_work:
+        return None
+    names = checkout.names("ls-files", "--others", "--exclude-standard", "-z")
+    if not set(names) - set(private):
+        return None
+    checkout.git("add", "--all", "--", ".", *(f":(exclude,literal){name}" for name in set(private) & set(names)))
+    words = ("commit-tree", checkout.git("write-tree"), "-p", "HEAD", "-m", f"Left in the worktree of {card.id}")
+    checkout.git("update-ref", ref, checkout.git(*repository.identity, *words))
+    return ref
+
+
+def _record_freed(card: Card, *, dropped: bool, leftovers: str | None = None) -> None:
+    with write():
+        record(card, DISPATCHER, "workspace_freed", branch=card.branch, dropped=dropped, leftovers=leftovers)
+        update(card, branch="")

@@ -18,6 +18,7 @@ _BUILT_IN = (
     *("attach", "attach_url", "attachments", "list", "unblock"),
 )
 _NOT_OFFERED = {"description": "Not available on this board.", "parameters": {"type": "object", "properties": {}}}
+_PROSE = ("summary", "result", "metadata", "reason", "body", "question", "note")
 _replaced: set[str] = set()
 
 
@@ -55,8 +56,9 @@ def _replace_tools(ctx: Any) -> None:
 
 def _forwarder(name: str) -> Callable[..., str]:
     def forward(arguments: dict[str, Any], **_: Any) -> str:
+        given = {key: _redacted(value) if key in _PROSE else value for key, value in (arguments or {}).items()}
         try:
-            reply = board.request(f"tools/{name}", arguments or {})
+            reply = board.request(f"tools/{name}", given)
         except board.BoardError as error:
             reply = {"error": str(error)}
         if reply.get("run_id") and reply.get("result"):
@@ -65,6 +67,16 @@ def _forwarder(name: str) -> Callable[..., str]:
         return json.dumps(reply, ensure_ascii=False)
 
     return forward
+
+
+def _redacted(value: Any) -> Any:
+    """Hermes's own tools keep keys off its board in this way, and know its providers' keys best."""
+    if isinstance(value, dict):
+        return {name: _redacted(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_redacted, value)]
+    redact = getattr(sys.modules.get("agent.redact"), "redact_sensitive_text", None)
+    return redact(value, force=True) if redact and isinstance(value, str) else value
 
 
 def _give_context(parent_session_id: str = "", platform: str = "", **_: Any) -> dict[str, str] | None:
@@ -83,12 +95,14 @@ def _after_model(model: str = "", usage: Any = None, assistant_message: Any = No
 
 
 def _model_failed(reason: str = "", status_code: int | None = None, error: Any = None, **_: Any) -> None:
-    text = clipped((error or {}).get("message") or "")
+    text = clipped(_redacted((error or {}).get("message") or ""))
     emit("error", reason=reason, status=status_code, text=text, profile=_profile())
 
 
 def _before_tool(tool_name: str = "", args: Any = None, **_: Any) -> dict[str, str] | None:
     emit("tool", name=tool_name, arguments={name: clipped(value) for name, value in (args or {}).items()})
+    if tool_name == "clarify":
+        return {"action": "block", "message": "Nobody is watching this session. Ask with kanban_ask."}
     if tool_name.startswith("kanban_") and tool_name not in _replaced:
         return {"action": "block", "message": f"This board has no {tool_name}. Use: {', '.join(sorted(_replaced))}."}
     return None
@@ -98,9 +112,9 @@ def _after_tool(tool_name: str = "", args: Any = None, result: Any = "", status:
     emit("result", name=tool_name, failed=status != "ok", text=clipped(result), path=(args or {}).get("path"))
 
 
-def _after_approval(command: str = "", description: str = "", choice: str = "", **_: Any) -> None:
+def _after_approval(command: str = "", pattern_key: str = "", choice: str = "", **_: Any) -> None:
     if choice in ("deny", "timeout", "smart_deny"):
-        emit("denied", command=clipped(command), rule=description, profile=_profile())
+        emit("denied", command=clipped(command), rule=pattern_key, profile=_profile())
 
 
 def _profile() -> str:

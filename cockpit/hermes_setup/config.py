@@ -53,14 +53,14 @@ class Config:
 
     def _edited(self, edit: Callable[[Any], None]) -> str:
         whole = self.text_with(self.section)
+        newline = "\r\n" if "\r\n" in whole else "\n"
+        gap = newline if not self.section and self.head.lstrip("\ufeff") and not self.head.endswith("\n") else ""
         try:
-            expected = _load(whole)
+            found, expected = (_load(self.text_with(gap + self.section)) for _ in range(2))
             edit(expected)
-            if expected == _load(whole):
+            if expected == found:
                 return self.section
-            section = _rewrite(self.section, edit).replace("\n", "\r\n" if "\r\n" in whole else "\n")
-            if self.head.lstrip("\ufeff") and not self.head.endswith("\n"):
-                section = ("\r\n" if "\r\n" in whole else "\n") + section
+            section = gap + _rewrite(self.section, edit).replace("\n", newline)
             if _load(self.text_with(section)) == expected:
                 return section
         except ValueError as error:

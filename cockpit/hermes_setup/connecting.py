@@ -171,8 +171,17 @@ def _plan_removal(connection: Connection) -> list[Step]:
     elif section != config.section:
         steps.append(Step(f"take {PLUGIN} out of {config.path}", _config_writer(config, section)))
     if (plugin := files.plugin_folder(folder)).exists():
-        steps.append(Step(f"remove {plugin}", plugin.unlink if plugin.is_symlink() else partial(shutil.rmtree, plugin)))
+        steps.append(Step(f"remove {plugin}", partial(_remove_plugin, plugin)))
     return [*steps, Step("forget the connection", forget)]
+
+
+def _remove_plugin(plugin: Path) -> None:
+    if plugin.is_symlink():
+        plugin.unlink()
+    else:
+        shutil.rmtree(plugin)
+    if not plugin.parent.is_symlink() and not any(plugin.parent.iterdir()):
+        plugin.parent.rmdir()
 
 
 def _forget(connection: Connection) -> None:

@@ -3,6 +3,7 @@
 The Hermes plugin and `/mcp` both serve these.
 """
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,8 +12,12 @@ from kanban.actor import Actor
 from kanban.errors import RefusalError, UsageError
 from kanban.flow.command import CardCommand, Command
 from kanban.flow.execute import execute
+from kanban.flow.fields import MAX_NESTING
+from kanban.flow.reading import ListCards
 from kanban.flow.registry import commands
+from kanban.models import Run
 from kanban.models.card import WorkspaceKind
+from profiles.models import Variable
 
 Arguments = dict[str, Any]
 
@@ -22,6 +27,20 @@ _WORKSPACE = {
     "workspace_kind": {"type": "string", "enum": WorkspaceKind.values, "description": "By default, like your own."},
     "workspace_path": {"type": "string", "description": "The folder of a dir workspace."},
 }
+# Arguments of Hermes's kanban_create that we lack: the value that asks for nothing, and the way forward.
+_UNSUPPORTED = {
+    "initial_status": ("running", "To hold the card for a founder, set triage."),
+    "project": ("", "The card takes the repository of its board."),
+    "goal_mode": (False, "State the goal in the body."),
+    "goal_max_turns": (0, "Limit the run with max_runtime_seconds."),
+}
+_NO_ATTACHMENTS = "Cards have no attachments. Keep files in your workspace, and name them as artifacts on completing."
+_INSTEAD = {
+    **dict.fromkeys(("kanban_attach", "kanban_attach_url", "kanban_attachments"), _NO_ATTACHMENTS),
+    "kanban_request_review": 'Call kanban_block with a reason that starts "review-required:".',
+}
+# A shorter value is no key, and masking it would garble ordinary words.
+_SHORTEST_SECRET = 12
 _LIST_LIMIT, _MAX_LIST_LIMIT = 50, 200
 
 
@@ -33,7 +52,10 @@ class Tool:
 
     @property
     def description(self) -> str:
-        return self.command.describe()
+        text = self.command.describe()
+        for parameter in self.command.parameters():
+            text = re.sub(rf"--{parameter.flag}(?![\w-])", _RENAMED.get(parameter.name, parameter.name), text)
+        return text
 
     @property
     def schema(self) -> Arguments:
@@ -53,8 +75,8 @@ class Tool:
         # Models fill in what they do not need with empty values.
         values = {name: value for name, value in arguments.items() if value not in (None, "") or not self.for_a_run}
         for ours, theirs in _RENAMED.items():
-            if theirs in values:
-                values[ours] = values.pop(theirs)
+            if value := values.pop(theirs, None):
+                values[ours] = value
         if self._splits_workspace("workspace") and values.keys() & _WORKSPACE.keys():
             kind, path = values.pop("workspace_kind", None), values.pop("workspace_path", None)
             values["workspace"] = f"{kind or 'dir'}:{path}" if path else kind
@@ -62,10 +84,29 @@ class Tool:
             values.pop("board", None)  # Hermes's tools all take one, and a card's id already says.
         if actor.run and issubclass(self.command, CardCommand):
             values.setdefault("task_id", actor.run.card_id)
-        if self.command.verb == "list":
-            limit = values.get("limit")
-            values["limit"] = min(limit, _MAX_LIST_LIMIT) if isinstance(limit, int) else limit or _LIST_LIMIT
-        return self.command.from_values(values)
+        if self.command is ListCards:
+            values["limit"] = values.get("limit") or _LIST_LIMIT
+        for name in sorted(values.keys() - self.command.model_fields.keys()):
+            self._check_asks_nothing(name, values.pop(name))
+        try:
+            return self.command.from_values(_masked(values, _secrets_of(actor.run)) if actor.run else values)
+        except UsageError as error:
+            raise UsageError(self._in_tool_words(str(error))) from None
+
+    def _check_asks_nothing(self, name: str, value: object) -> None:
+        if self.command.verb != "create" or name not in _UNSUPPORTED:
+            known = ", ".join(self.schema["properties"])
+            raise UsageError(f"There is no argument {name[:70]!r}. The arguments are: {known}.")
+        neutral, instead = _UNSUPPORTED[name]
+        if value not in (None, neutral):
+            raise UsageError(f"{name} is not supported, and no card was made. Leave it out. {instead}")
+
+    def _in_tool_words(self, faults: str) -> str:
+        """Each fault starts with its argument, as the command line spells it."""
+        for parameter in self.command.parameters():
+            start = rf"(?:^|(?<=\. )){re.escape(parameter.label)}(?=:| is required)"
+            faults = re.sub(start, _RENAMED.get(parameter.name, parameter.name), faults)
+        return faults
 
     def _splits_workspace(self, name: str) -> bool:
         return name == "workspace" and self.command.verb == "create"
@@ -83,13 +124,47 @@ def call_tool(name: str, arguments: Arguments, actor: Actor, request_key: str = 
     try:
         tool = tools(for_a_run=bool(actor.run)).get(name) or tools(for_a_run=False).get(name)
         if tool is None:
-            raise UsageError(f"Hermes Cockpit has no tool {name[:70]}. Say what you need in a comment instead.")
-        reply = execute(tool.build(arguments, actor), actor, request_key=request_key)
+            instead = _INSTEAD.get(name, "Say what you need in a comment instead.")
+            raise UsageError(f"Hermes Cockpit has no tool {name[:70]}. {instead}")
+        command, limit = tool.build(arguments, actor), None
+        if isinstance(command, ListCards):
+            limit = min(command.limit or _LIST_LIMIT, _MAX_LIST_LIMIT)
+            # One more than is shown tells whether there are more.
+            command = command.model_copy(update={"limit": limit + 1})
+        reply = execute(command, actor, request_key=request_key)
     except RefusalError as refusal:
         return {"error": str(refusal)}
-    data = {"tasks": reply.data, "count": len(reply.data)} if isinstance(reply.data, list) else reply.data
+    data = _page(reply.data, limit) if isinstance(reply.data, list) else reply.data
     said = {"message": reply.text} if tool.command.writes else {}
     return {"ok": True, **data, **said, **({"new_comments": list(reply.notices)} if reply.notices else {})}
+
+
+def _page(items: list[Any], limit: int | None) -> Arguments:
+    shown = items[:limit]
+    if limit is None:
+        return {"tasks": shown, "count": len(shown)}
+    truncated = len(items) > limit
+    next_limit = min(2 * limit, _MAX_LIST_LIMIT) if truncated and limit < _MAX_LIST_LIMIT else None
+    return {"tasks": shown, "count": len(shown), "limit": limit, "truncated": truncated, "next_limit": next_limit}
+
+
+def _secrets_of(run: Run) -> re.Pattern[str]:
+    """Matches a run's token, and the secret variables that this run was given."""
+    values = Variable.objects.filter(profile=run.lender, secret=True).values_list("value", flat=True)
+    keys = sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+    return re.compile("|".join(["run_[0-9a-f]{64}", *map(re.escape, keys)]))
+
+
+def _masked(value: Any, secrets: re.Pattern[str], depth: int = 0) -> Any:
+    if depth > MAX_NESTING + 1:
+        return value  # The command refuses it.
+    if isinstance(value, dict):
+        # The board must be able to find a path, and a variable may hold part of one.
+        paths = ("workspace", "artifacts", "artifact_paths")
+        return {name: item if name in paths else _masked(item, secrets, depth + 1) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, secrets, depth + 1) for item in value]
+    return secrets.sub("[secret]", value) if isinstance(value, str) else value
 
 
 def _plain(schema: Arguments) -> Arguments:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -45,6 +46,8 @@ class HermesEngine(Engine):
             "HERMES_KANBAN_DB": str(assignment.folder / "unused-kanban.db"),
             "TERMINAL_CWD": str(assignment.workspace),
         }
+        if "BASH_ENV" not in assignment.environment:
+            environment["BASH_ENV"] = str(_path_keeper(assignment))
         return Launch(argv, environment=environment)
 
     def read(self, line: str, report: Report) -> None:
@@ -86,7 +89,7 @@ class HermesEngine(Engine):
             report.failure, report.error = Failure.ERROR, f"Hermes was killed by signal {-exit_code}."
         elif report.failure is None:
             report.failure, report.error = Failure.SETUP, _why_no_greeting(stderr)
-        elif report.failure == Failure.SETUP and "Unknown skill" not in stderr:
+        elif report.failure == Failure.SETUP and exit_code != 0 and "Unknown skill" not in stderr:
             report.error = f"Hermes stopped before it called a model. Set one up with `hermes -p PROFILE model`. {said}"
         elif exit_code != 0:
             report.failure, report.error = Failure.ERROR, f"Hermes exited with status {exit_code}. {said}"
@@ -116,6 +119,13 @@ class HermesEngine(Engine):
             case "denied":
                 return [Entry("error", f"Refused: {event['command']}", event["rule"])]
         return []
+
+
+def _path_keeper(assignment: Assignment) -> Path:
+    """Hermes's terminal is a login shell, whose start-up files may reset PATH. Bash reads this file after them."""
+    script, path = assignment.folder / "keep-path.sh", shlex.quote(assignment.environment["PATH"])
+    script.write_text(f'if shopt -q login_shell; then export PATH={path}:"$PATH"; fi\n', encoding="utf-8")
+    return script
 
 
 def _can_resume(assignment: Assignment) -> bool:

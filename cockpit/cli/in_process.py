@@ -1,17 +1,19 @@
 """Running a command in the caller's own process."""
 
 import contextlib
+import logging
 import os
 import sys
 from pathlib import Path
 
 import django
 from django.core.exceptions import ImproperlyConfigured
+from django.db import DatabaseError
 
 from cockpit import client
 
 # These look after the database's schema themselves, or must work without a sound database.
-_WITHOUT_SCHEMA = ("serve", "restore", "help", "-h", "--help")
+_WITHOUT_SCHEMA = ("serve", "backup", "restore", "help", "-h", "--help")
 
 
 def run_here(argv: list[str]) -> int:
@@ -26,7 +28,9 @@ def run_here(argv: list[str]) -> int:
     from cockpit.cli.router import StorageError, route
     from cockpit.cli.terminal import Terminal
     from kanban.actor import OWNER, refuse_runs
+    from kanban.dispatch import health
     from kanban.errors import RefusalError
+    from kanban.folders import home
     from kanban.transaction import committed
 
     terminal = Terminal(
@@ -37,16 +41,26 @@ def run_here(argv: list[str]) -> int:
         os.environ.get("HERMES_KANBAN_BOARD", ""),
         interactive=sys.stdin.isatty(),
     )
+    serving = argv[:1] == ["serve"]
+    # A command says what is wrong in its answer, and would otherwise say it twice.
+    logging.getLogger(health.__name__).disabled = not serving
     try:
         refuse_runs(os.getpid())
         if argv and argv[0] not in _WITHOUT_SCHEMA:
             ensure_current(terminal.warn, may_migrate=not client.server_holds_lock())
-        if argv[:1] != ["serve"]:
+        if not serving:
             committed.connect(_nudge_server)
         return route(argv, terminal)
-    except (RefusalError, StorageError) as error:
+    except RefusalError as error:
         terminal.warn(str(error))
-        return 1
+    except StorageError as error:
+        terminal.warn("The server did not start." if serving else str(error))
+    except BrokenPipeError:
+        raise
+    except (DatabaseError, OSError) as error:
+        known = health.note_storage_fault(error)
+        terminal.warn(str(StorageError()) if known else f"Cannot use the data in {home()}: {error}")
+    return 1
 
 
 def _nudge_server(**_: object) -> None:

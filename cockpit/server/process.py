@@ -1,34 +1,48 @@
 import asyncio
 import contextlib
-import fcntl
 import gc
+import logging
 import os
 import resource
+import signal
 import socket
-import time
+import sys
+import threading
 from collections.abc import Coroutine
-from typing import IO, Any, cast
+from typing import Any, cast
 
 from daphne.server import Server, twisted_loop
 from django.conf import settings
 from django.db import connection
 
+from cockpit.care import database
+from cockpit.care.folder_lock import holding_data_folder
 from cockpit.care.schema import ensure_current
 from cockpit.cli.terminal import Terminal
-from cockpit.home import LOCK_NAME
+from cockpit.hermes_setup import refresh_plugins
 from cockpit.server import cli_socket
 from cockpit.server.worker import DispatchWorker
 from kanban.actor import OWNER
+from kanban.dispatch import health
 from kanban.errors import RefusalError
 from kanban.flow.execute import execute
 from kanban.flow.people import LinkUser
 from kanban.folders import address_file, home, public_url
 
+logger = logging.getLogger(__name__)
+
+_WAIT_FOR_CHECK_SECONDS = 0.25
+
 
 def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: bool) -> None:
-    with _lock_data_folder():
+    # Until Twisted takes the signals over. Each step of starting can be cut short and repeated.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with contextlib.suppress(KeyboardInterrupt), holding_data_folder():
         listener = _listen(host, port)
         ensure_current(terminal.warn)
+        check = threading.Thread(target=_check_database, name="database-check", daemon=True)
+        check.start()
+        _refresh_plugins(terminal)
         url = _own_url(listener)
         _remember(url)
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, f"[{host}]" if ":" in host else host]
@@ -37,6 +51,10 @@ def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: boo
         from cockpit.asgi import application
         from cockpit.live.follower import follow_events
 
+        # A small database has been read by now. A large one is not waited for, and raises the alert when it is known.
+        check.join(_WAIT_FOR_CHECK_SECONDS)
+        if health.current_alert() is health.CORRUPT:
+            raise health.DamagedDatabaseError
         worker = DispatchWorker(url) if dispatch else None
         tasks: list[asyncio.Task[None]] = []
         greeting = [f"Hermes Cockpit is at {public_url()}/ with its data in {home()}"]
@@ -67,18 +85,23 @@ def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: boo
         connection.close()
 
 
-def _lock_data_folder() -> IO[bytes]:
-    lock = (home() / LOCK_NAME).open("ab")
-    # A command that is checking for a server holds the lock for an instant.
-    for _ in range(40):
-        with contextlib.suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return lock
-        time.sleep(0.025)
-    lock.close()
-    raise RefusalError(
-        f"Another server, at {public_url()}, already has the data folder {home()}. Stop it, or set COCKPIT_HOME."
-    )
+def _check_database() -> None:
+    try:
+        if not database.is_sound():
+            health.raise_alert(health.CORRUPT)
+    except Exception as error:
+        if not health.note_storage_fault(error):
+            logger.exception("The database could not be checked.")
+    finally:
+        connection.close()
+
+
+def _refresh_plugins(terminal: Terminal) -> None:
+    try:
+        if refreshed := refresh_plugins():
+            terminal.say(f"Hermes's plugin was brought up to this version in: {', '.join(refreshed)}.")
+    except Exception as error:
+        terminal.warn(f"Hermes's plugins were not refreshed ({error}). Run `cockpit hermes connect`.")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,44 +1,60 @@
 """Whether cards are being dispatched, and if not, why."""
 
+import contextlib
 import errno
 import logging
-import shutil
+import os
 import sqlite3
+import threading
+import time
 from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import DatabaseError
+from django.dispatch import receiver
 from django.utils import timezone
 
 from kanban.folders import home
 from kanban.models import Machine
-from kanban.transaction import committed
+from kanban.transaction import about_to_write, committed
 
 logger = logging.getLogger(__name__)
 
 HEARTBEAT = timedelta(seconds=10)
 MIN_FREE_BYTES = 32 * 1024 * 1024
+# Higher, so that a disk at the limit does not stop and start dispatch over and over.
+RESUME_FREE_BYTES = 2 * MIN_FREE_BYTES
+UNSEEN_FULL_PAUSE_SECONDS = 60
+_BYTES_PER_SPARE_INODE = 256 * 1024
+
+# In the data folder. It makes the next start check the whole database before it trusts it.
+DAMAGE_NOTE = "database-damaged"
 
 
 @dataclass(frozen=True)
 class Alert:
     text: str
-    clears_with_space: bool
 
 
 DISK_FULL = Alert(
     "Dispatch has stopped, because the disk of the data folder is full. Live runs go on and nothing is lost. "
-    "Free some space, and dispatch resumes by itself.",
-    clears_with_space=True,
+    f"Make {RESUME_FREE_BYTES >> 20} MB free, and dispatch resumes by itself.",
 )
 CORRUPT = Alert(
     "Dispatch has stopped, because the database is damaged. Stop the server, and run `cockpit restore FILE` with "
     "your newest backup. The damaged database is set aside, not deleted.",
-    clears_with_space=False,
 )
+
+
+class DamagedDatabaseError(DatabaseError):
+    def __str__(self) -> str:
+        return CORRUPT.text
+
 
 # In memory, as the database and the disk are what has failed.
 _alert: Alert | None = None
+_resume_not_before = 0.0
+_changing = threading.Lock()
 
 
 def current_alert() -> Alert | None:
@@ -46,19 +62,30 @@ def current_alert() -> Alert | None:
 
 
 def raise_alert(alert: Alert) -> None:
-    global _alert
-    if _alert not in (alert, CORRUPT):
+    global _alert, _resume_not_before
+    with _changing:
+        if _alert in (alert, CORRUPT):
+            return
         _alert = alert
-        logger.error(alert.text)
-        committed.send(sender=None)
+        # A quota, or the database server's own disk: free space here will not tell when that is mended.
+        _resume_not_before = time.monotonic() + (UNSEEN_FULL_PAUSE_SECONDS if _has_space() else 0)
+    logger.error(alert.text)
+    if alert == CORRUPT:
+        with contextlib.suppress(OSError):
+            (home() / DAMAGE_NOTE).touch()
+    committed.send(sender=None)
 
 
 def note_storage_fault(error: BaseException) -> bool:
     """Raises the alert, if that is what the error calls for."""
-    cause = error.__cause__ if isinstance(error, DatabaseError) else error
+    cause = (error.__cause__ or error) if isinstance(error, DatabaseError) else error
     code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
     state = getattr(cause, "sqlstate", "")
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or state in ("XX001", "XX002"):
+    if (
+        isinstance(error, DamagedDatabaseError)
+        or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        or state in ("XX001", "XX002")
+    ):
         raise_alert(CORRUPT)
     elif (
         code == sqlite3.SQLITE_FULL
@@ -76,8 +103,9 @@ def may_dispatch() -> bool:
     global _alert
     if not _has_space():
         raise_alert(DISK_FULL)
-    elif _alert and _alert.clears_with_space:
-        _alert = None
+    elif _alert is DISK_FULL and _has_space(RESUME_FREE_BYTES) and not _is_paused():
+        with _changing:
+            _alert = None if _alert is DISK_FULL else _alert
         logger.warning("There is space on the disk again, and dispatch has resumed.")
         committed.send(sender=None)
     return _alert is None
@@ -85,12 +113,28 @@ def may_dispatch() -> bool:
 
 def trouble() -> str:
     """What pages and the command line say while nothing can start. Empty when all is well."""
-    if _alert:
-        return _alert.text
+    if _alert is CORRUPT:
+        return CORRUPT.text
+    # Measured, so that a process with no dispatcher is right too.
+    if not _has_space(RESUME_FREE_BYTES if _alert else MIN_FREE_BYTES) or (_alert and _is_paused()):
+        return DISK_FULL.text
     if not Machine.objects.filter(seen_at__gte=timezone.now() - 3 * HEARTBEAT).exists():
         return "The dispatcher is down, so no card will start. Run `cockpit serve`."
     return ""
 
 
-def _has_space() -> bool:
-    return shutil.disk_usage(home()).free >= MIN_FREE_BYTES
+@receiver(about_to_write)
+def _refuse_if_damaged(**_: object) -> None:
+    """A change that happened to succeed would be acknowledged, and then lost by the restore."""
+    if _alert is CORRUPT:
+        raise DamagedDatabaseError
+
+
+def _is_paused() -> bool:
+    return time.monotonic() < _resume_not_before
+
+
+def _has_space(size: int = MIN_FREE_BYTES) -> bool:
+    disk = os.statvfs(home())
+    out_of_inodes = disk.f_files and disk.f_favail < size // _BYTES_PER_SPARE_INODE
+    return disk.f_bavail * disk.f_frsize >= size and not out_of_inodes

@@ -1,0 +1,39 @@
+from cockpit.care import schema
+from cockpit.care.folder_lock import holding_data_folder
+from cockpit.care.restore import restore, usable_manifest
+from cockpit.cli.declared import read_words
+from cockpit.cli.terminal import Terminal
+from kanban.errors import RefusalError
+from kanban.flow.argv import Parser
+from kanban.folders import home
+
+
+def main(words: list[str], terminal: Terminal) -> None:
+    about = "Replace this cockpit's data with a backup. What it replaces is set aside. Stop the server first."
+    parser = Parser(prog="cockpit restore", description=about, add_help=False, allow_abbrev=False)
+    parser.add_argument("file", metavar="FILE", help="An archive that `cockpit backup` or an upgrade wrote.")
+    parser.add_argument(
+        "--schema-only",
+        action="store_true",
+        help="Undo an upgrade: keep today's data and live runs, and go back only to the backup's schema.",
+    )
+    if not (options := read_words(parser, words, terminal, with_json=False)):
+        return
+    file = terminal.cwd / options.file
+    manifest = usable_manifest(file)
+    if options.schema_only:
+        with holding_data_folder():
+            undone = schema.go_back_to(manifest.migrations, terminal.warn)
+        terminal.say(
+            f"Undid {undone} migration{'s' * (undone != 1)}. Install Hermes Cockpit {manifest.version} now, "
+            "as any other command of this version would upgrade the database again."
+        )
+        return
+    if not terminal.confirm(f"Replace the data in {home()} with the backup of {manifest.made_at}?", default=True):
+        raise RefusalError("Nothing was changed.")
+    try:
+        places = restore(file, terminal.warn)
+    except OSError as error:
+        raise RefusalError(f"The restore stopped, and deleted nothing: {error}. Mend that, and run it again.") from None
+    terminal.say(f"Restored the backup of {manifest.made_at}. What it replaced is in {' and '.join(places)}")
+    terminal.say("`cockpit serve` carries on from there.")

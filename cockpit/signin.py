@@ -1,10 +1,10 @@
 """Signing in, by password or by a link that works once."""
 
-from django.contrib.auth import login
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth import login, logout
+from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.views.decorators.http import require_GET
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET, require_http_methods
 
 from cockpit.access import identify
 from cockpit.errors import error_page
@@ -12,7 +12,14 @@ from kanban.transaction import write
 from profiles.people import redeem_sign_in_link
 
 by_password = LoginView.as_view(template_name="login.html", next_page="/")
-sign_out = LogoutView.as_view(next_page="/login/")
+
+
+@require_http_methods(["GET", "POST"])
+def sign_out(request: HttpRequest) -> HttpResponse:
+    if request.method == "GET":
+        return render(request, "logout.html")
+    logout(request)
+    return redirect("/login/")
 
 
 @require_GET

@@ -3,6 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 
 from cockpit import errors, signin
+from cockpit.tenant import views as tenant
 
 
 def healthz(request: HttpRequest) -> HttpResponse:
@@ -16,7 +17,9 @@ urlpatterns = [
     path("logout/", signin.sign_out),
     path("api/", include("cockpit.api.urls")),
     path("admin/", admin.site.urls),
+    path("t/", tenant.home),
     path("", include("cockpit.founder.urls")),
+    path("", include("cockpit.review.urls")),
 ]
 
 handler400 = errors.bad_request

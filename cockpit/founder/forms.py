@@ -60,7 +60,7 @@ class VerbForm:
             form.typed.setlistdefault(flag, value if isinstance(value, list) else [value])
         if form.card:
             form.seen = fingerprint(form.card)
-            if verb in ("approve", "request-changes"):
+            if "commit" in form.command.model_fields:
                 form.typed.setdefault("commit", form.card.commit[:12])
         return form
 

@@ -1,11 +1,14 @@
 """The parts that founders' pages share."""
 
+import json
 import re
 from datetime import datetime
+from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Any
 
 from django import template
+from django.contrib.admin.utils import quote
 from django.http import QueryDict
 from django.template.context import RequestContext
 from django.utils import timezone
@@ -17,7 +20,8 @@ from cockpit.access import actor_of
 from cockpit.founder.forms import VerbForm
 from kanban.dispatch import health
 from kanban.durations import format_duration
-from kanban.models import Board, Installation, Status, Wormhole
+from kanban.models import Board, Budget, Installation, Outcome, Status, Wormhole
+from kanban.queries.usage import describe_amount
 
 register = template.Library()
 
@@ -50,6 +54,15 @@ def verb_form(context: RequestContext, name: str, **flags: Any) -> dict[str, Any
 
 def _query(flags: dict[str, Any]) -> str:
     return urlencode({name.replace("_", "-"): value for name, value in flags.items() if value}, doseq=True)
+
+
+@register.simple_tag(takes_context=True)
+def more(context: RequestContext, key: str, size: int, left: int = 0) -> SafeString:
+    """A link that makes the list `key` longer. The address keeps the length, so live updates do too."""
+    query = context.request.GET.copy()
+    query[key] = str(size)
+    label = f"{left:,} more" if left else "Show more"
+    return format_html('<a class="more" href="?{}" data-in-place>{}</a>', query.urlencode(), label)
 
 
 @register.simple_tag
@@ -101,6 +114,26 @@ def duration(seconds: float) -> str:
 @register.filter
 def thousands(number: int | None) -> str:
     return "unknown" if number is None else f"{number:,}"
+
+
+@register.filter
+def dollars(cost: Decimal | None) -> str:
+    return "unknown" if cost is None else describe_amount(Budget.Measure.DOLLARS, cost)
+
+
+@register.filter
+def tone(outcome: str) -> str:
+    """The badge's colour for a run's outcome."""
+    waiting = ("", Outcome.QUOTA, Outcome.BLOCKED, Outcome.WAITING, Outcome.STOPPED, Outcome.REJECTED)
+    return "success" if outcome == Outcome.COMPLETED else "warning" if outcome in waiting else "danger"
+
+
+@register.filter
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+register.filter("admin_key", quote)
 
 
 @register.filter

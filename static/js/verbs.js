@@ -43,7 +43,8 @@
   document.addEventListener("htmx:afterSwap", ({ target }) => {
     if (target !== sheet() || !target.firstElementChild) return;
     if (target.showModal && !target.open) target.showModal();
-    target.querySelector(".fields :is(input:not([type=hidden], [type=checkbox]), textarea, select), [type=submit]").focus();
+    const fields = ".fields :is(input:not([type=hidden], [type=checkbox]), textarea, select), [type=submit]";
+    (target.querySelector("[data-first]") ?? target.querySelector(fields))?.focus();
     (target.querySelector(".refusal") ?? target).scrollIntoView({ block: "nearest" });
   });
   document.addEventListener("verb-done", ({ detail }) => {

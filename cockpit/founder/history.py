@@ -1,0 +1,81 @@
+"""Events as sentences. An event of a kind that is not here still reads as words."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from kanban.models import Event, Outcome, Status
+
+# Each follows the actor's name.
+_PHRASES = {
+    "created": "created the card",
+    "assigned": "assigned it to {assignee}",
+    "started": "started work on it",
+    "promoted": "queued it",
+    "parked": "returned it to triage",
+    "handed_off": "handed it from {previous} to {assignee}",
+    "claimed": "started run {run_id}",
+    "verifying": "began verifying the work",
+    "verify_failed": "saw the verify command fail",
+    "completed": "completed it",
+    "solved": "sent it through its gates",
+    "review_requested": "put it up for review",
+    "approved": "approved it",
+    "changes_requested": "requested changes, which {follow_up} makes",
+    "rework_failed": "saw the rework in {follow_up} fail its gates",
+    "reopened": "reopened it",
+    "archived": "finalized it",
+    "discarded": "discarded it",
+    "blocked": "blocked it",
+    "unblocked": "unblocked it",
+    "dependency_wait": "set it to wait for its parents",
+    "scheduled": "scheduled it",
+    "reclaimed": "stopped its run and queued it again",
+    "stopped": "ended the run that {by} stopped",
+    "gave_up": "gave up",
+    "limit_reached": "stopped it at a limit",
+    "wormhole_opened": "opened a wormhole",
+    "collapsed": "collapsed the wormhole",
+    "edited": "changed its {fields}",
+    "commented": "commented",
+    "comments_delivered": "read the new comments",
+    "linked": "made it wait for {parent}",
+    "unlinked": "let it stop waiting for {parent}",
+    "result_recorded": "gave the result “{result}”",
+    "merge_requested": "asked for it to be merged",
+    "merged": "merged it",
+    "pushed": "pushed it",
+    "job_failed": "could not finish the job {job}",
+}
+_QUOTED = ("question", "note", "reason", "error", "command")
+_FIELDS = {"tenant_id": "tenant", "title_shared": "title's visibility", "workspace_kind": "workspace"}
+
+# The run's own entry tells these.
+UNTOLD = ("spawned", "heartbeat")
+
+
+@dataclass(frozen=True)
+class Sentence:
+    id: int
+    actor: str
+    phrase: str
+    quote: str
+    status: str
+    at: datetime
+
+
+def sentence(event: Event) -> Sentence:
+    said = event.payload
+    facts = defaultdict(lambda: "nobody", {name: value for name, value in said.items() if value is not None})
+    facts["fields"] = ", ".join(_FIELDS.get(name, name.replace("_", " ")) for name in said.get("fields", ()))
+    if event.kind in _PHRASES:
+        phrase = _PHRASES[event.kind].format_map(facts)
+    elif event.kind in Outcome.values:
+        phrase = f"ended the run: {Outcome(event.kind).label.lower()}"
+    else:
+        phrase = f"recorded: {event.kind.replace('_', ' ')}"
+    if said.get("next"):
+        phrase += f"; {said['next']} lends the next engine"
+    quote = next((str(said[name]) for name in _QUOTED if said.get(name)), "")
+    status = said["status"] if said.get("status") in Status.values else ""
+    return Sentence(event.id, event.actor, phrase, quote, status, event.created_at)

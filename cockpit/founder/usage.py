@@ -1,0 +1,39 @@
+from datetime import UTC, datetime
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from cockpit.access import actor_of
+from kanban.flow.execute import execute
+from kanban.flow.spending import ListCooldowns, ShowUsage
+from kanban.models import Run
+from kanban.queries.usage import period_start, totals
+
+_PERIODS = {"day": "Today", "month": "This month", "total": "All time"}
+
+
+@require_safe
+def page(request: HttpRequest) -> HttpResponse:
+    actor = actor_of(request)
+    period = request.GET.get("period", "")
+    period = period if period in _PERIODS else "month"
+    runs = Run.objects.exclude(engine="").filter(started_at__gte=period_start(period))
+    tables = {
+        column: [
+            (name, totals(runs.filter(**{column: name})))
+            for name in sorted(runs.order_by().values_list(column, flat=True).distinct())
+        ]
+        for column in ("board", "profile")
+    }
+    budgets = execute(ShowUsage(period="day", limit=1), actor).data["budgets"]
+    cooldowns = execute(ListCooldowns(), actor).data
+    context = {
+        "periods": _PERIODS,
+        "period": period,
+        "whole": totals(runs),
+        "tables": tables,
+        "budgets": [budget | {"of": dict([budget["subject"].split()])} for budget in budgets],
+        "cooldowns": [each | {"until": datetime.fromtimestamp(each["until"], UTC)} for each in cooldowns],
+    }
+    return render(request, "founder/usage.html", context)

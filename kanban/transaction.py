@@ -12,6 +12,8 @@ from django.dispatch import Signal
 
 # Sent in the writer's thread once a change is stored. It only says "look at the database".
 committed = Signal()
+# A receiver may raise, to refuse the change.
+about_to_write = Signal()
 
 _ADVISORY_LOCK = 0x636F636B
 
@@ -22,6 +24,7 @@ _turn = threading.RLock()
 @contextmanager
 def write(*, quietly: bool = False) -> Iterator[None]:
     """`quietly` is for bookkeeping that nobody waits for. It can still `announce` if it makes news."""
+    about_to_write.send(sender=None)
     with _turn, transaction.atomic():
         if connection.vendor == "postgresql":
             with connection.cursor() as cursor:

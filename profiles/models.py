@@ -102,7 +102,9 @@ class Profile(models.Model):
     @property
     def account(self) -> str:
         """Equal for profiles with the same engine, command and variables, which therefore share a quota."""
-        identity = repr((self.engine, self.argv, sorted(self.environment.items())))
+        # A Hermes profile keeps its own provider and keys.
+        own = self.name if self.engine == EngineName.HERMES else ""
+        identity = repr((self.engine, own, self.argv, sorted(self.environment.items())))
         return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
     @property

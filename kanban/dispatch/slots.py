@@ -77,7 +77,7 @@ class Slots:
     @cached_property
     def _open_questions(self) -> list[Question]:
         questions = Question.objects.filter(wormhole__closed_at=None, wormhole__blocking=True)
-        holding = Q(wormhole__card__status=Status.READY) | ~Q(subject="")
+        holding = Q(wormhole__card__status__in=(Status.READY, Status.REVIEW)) | ~Q(subject="")
         return list(questions.filter(holding).select_related("wormhole"))
 
     @cached_property
@@ -105,6 +105,7 @@ class Slots:
         for question in self._open_questions:
             card_id, subject = question.wormhole.card_id, question.subject
             yield Hold(Q(id=card_id), "Its wormhole is waiting for an answer.")
+            yield Hold(Q(reviews=card_id), f"{card_id}, which it reviews, has an open wormhole.")
             scopes: dict[str, Q] = {
                 Scope.CARD: Q(id=subject) | Q(ancestry__contains=f"{subject}/"),
                 Scope.BOARD: Q(board=subject),

@@ -168,18 +168,26 @@ class Supervisor:
         if run.result != Result.COMPLETED or run.failure == Outcome.WORKSPACE_FAILED:
             return
         card = Card.objects.select_related("board").get(id=run.card_id)
+        if conflicts := life.unresolved_conflicts(card, run):
+            with write(quietly=True):
+                update(run, verify_command="git diff --check", verify_passed=False, verify_output=conflicts)
+            return
         command = run.verify_command or card.verify_command
         if not command or gates.must_gather(card, run):
             return
         if run.verify_passed is None and not (run.stopped_by and not run.verify_command):
-            with write():
-                update(run, verify_command=command, step="Verifying")
-                record(card, DISPATCHER, "verifying", run=run, command=command)
-            check = self.check("verify", command, Prepared(location(card)))
+            check = self.run_verify_command(card, command)
             with write(quietly=True):
                 update(run, verify_passed=check.passed, verify_output=check.output)
         if run.verify_passed is False and not self.news.stopped_by:
             self.fault = verification.fault_of_the_base(card, run, self.check)
+
+    def run_verify_command(self, card: Card, command: str) -> Check:
+        if not self.run.verify_command:
+            with write():
+                update(self.run, verify_command=command, step="Verifying")
+                record(card, DISPATCHER, "verifying", run=self.run, command=command)
+        return self.check("verify", command, Prepared(location(card)))
 
     def settle(self) -> None:
         if self.news.stopped_by:

@@ -100,6 +100,13 @@ class Finalize(CardCommand):
             return f"{card.id} has an open wormhole. Collapse it first."
         return _landing_under_way(card)
 
+    def inspect(self, actor: Actor) -> None:
+        card = find_card(self.task_id, actor)
+        if card.status == Status.DONE and card.unmerged:
+            from kanban.workspaces import merged  # GitPython is slow to import.
+
+            merged.notice_by_hand([card])
+
     def apply(self, card: Card, actor: Actor) -> None:
         if card.unmerged and self.unmerged is None:
             raise RefusalError(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
@@ -28,18 +29,22 @@ class Limit:
 
     @property
     def spent(self) -> bool:
-        if self.used < self.size:
-            return False
-        granted = Allowance.objects.filter(key=self.key).values_list("granted", flat=True).first() or 0
-        return self.used >= self.size * (1 + granted)
+        return self.used >= self.size and float(self.used) >= self.allowed
+
+    @property
+    def allowed(self) -> float:
+        granted = Allowance.objects.filter(key=self.key).values_list("ceiling", flat=True).first()
+        return max(float(self.size), granted or 0)
 
     @property
     def question(self) -> str:
         return f"{self.cause} Collapsing this wormhole allows {self.more}."
 
     @property
-    def details(self) -> dict[str, str]:
-        return {"kind": Question.Kind.LIMIT, "allowance": self.key, "scope": self.scope, "subject": self.subject}
+    def details(self) -> dict[str, Any]:
+        # Counted from what has been used, which may be well past the limit.
+        grant = {"allowance": self.key, "ceiling": float(self.used) + float(self.size)}
+        return {"kind": Question.Kind.LIMIT, "scope": self.scope, "subject": self.subject, **grant}
 
     def stop(self, card: Card) -> None:
         wormholes.ask_and_block(card, DISPATCHER, self.question, event="limit_reached", run=None, **self.details)
@@ -95,14 +100,14 @@ def on_new_run(card: Card) -> Iterator[Limit]:
     yield from budgets(card, card.assignee_id or "")
 
 
-def budgets(card: Card, profile: str, live: Run | None = None) -> Iterator[Limit]:
+def budgets(card: Card, profile: str, live: Run | None = None, *, measure: str = "") -> Iterator[Limit]:
     """With `live`, those that can stop that run midway: a budget of runs only keeps the next from starting."""
     lineage = [*card.ancestry.split("/")[:-1], card.id]
     for budget in Budget.objects.filter(Q(board=card.board_id) | Q(profile=profile) | Q(card__in=lineage)):
-        if live and budget.measure == Budget.Measure.RUNS:
+        if (live and budget.measure == Budget.Measure.RUNS) or measure not in ("", budget.measure):
             continue
         if budget.period != Budget.Period.RUN:
-            yield _standing_budget(budget)
+            yield standing_budget(budget)
         elif live:
             used = totals(Run.objects.filter(id=live.id)).of(budget.measure)
             amount = describe_amount(budget.measure, budget.amount)
@@ -120,7 +125,7 @@ def spending(budget: Budget) -> Totals:
     return totals(runs.filter(started_at__gte=period_start(budget.period)))
 
 
-def _standing_budget(budget: Budget) -> Limit:
+def standing_budget(budget: Budget) -> Limit:
     scope = Scope.CARD if budget.card_id else Scope.PROFILE if budget.profile_id else Scope.BOARD
     subject = budget.card_id or budget.profile_id or budget.board_id or ""
     amount = describe_amount(budget.measure, budget.amount)

@@ -76,7 +76,8 @@ def approve(card: Card, actor: Actor) -> None:
         summary = f"Closed: {actor.name} approved {card.id}."
         move(review_card, Status.DONE, actor, "completed", says={"summary": summary}, summary=summary)
     finish(card, actor, "approved")
-    if card.board.auto_merge and card.unmerged and card.status == Status.DONE and card.lane == Lane.FOUNDERS:
+    ready_to_land = card.unmerged and card.status == Status.DONE and card.lane == Lane.FOUNDERS
+    if card.board.auto_merge and ready_to_land and not card.open_wormhole:
         request_landing(card, actor)
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import F
 from django.utils import timezone
 
 from kanban.actor import Actor
@@ -61,8 +60,7 @@ def close(card: Card, actor: Actor, note: str = "", *, grant: bool = True) -> Wo
     if wormhole is None:
         return None
     update(wormhole, closed_at=timezone.now(), closed_by=actor.name, note=note)
-    for key in {question.allowance for question in wormhole.questions.all() if grant and question.allowance}:
-        Allowance.objects.get_or_create(key=key)
-        Allowance.objects.filter(key=key).update(granted=F("granted") + 1)
+    for question in wormhole.questions.exclude(allowance="") if grant else []:
+        Allowance.objects.update_or_create(key=question.allowance, defaults={"ceiling": question.ceiling})
     record(card, actor, "collapsed", note=note)
     return wormhole

@@ -7,10 +7,10 @@ from profiles.models import Profile
 
 
 class Allowance(models.Model):
-    """How many times founders have let one limit be spent again."""
+    """How far founders have let the use of one limit go, beyond its own size."""
 
     key = models.CharField(primary_key=True, max_length=255)
-    granted = models.PositiveIntegerField(default=0)
+    ceiling = models.FloatField(default=0)
 
 
 class Budget(models.Model):

@@ -49,6 +49,7 @@ class Question(models.Model):
     scope = models.CharField(max_length=10, choices=Scope, default=Scope.CARD)
     subject = models.CharField(max_length=64, blank=True)
     allowance = models.CharField(max_length=255, blank=True)  # The key of the one that answering grants.
+    ceiling = models.FloatField(default=0)
 
     class Meta:
         ordering = ["id"]

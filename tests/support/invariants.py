@@ -1,0 +1,55 @@
+"""What must be true of the database after any command. Written from the rules, not from the code that keeps them."""
+
+from collections import Counter
+from graphlib import TopologicalSorter
+
+from django.apps import apps
+
+from kanban.models import Card, Event, Link, Run, Wormhole
+
+
+def everything():
+    """Every row of the product's own tables, to show that nothing changed."""
+    models = [model for model in apps.get_models() if model._meta.app_label in ("kanban", "profiles")]
+    return {model.__name__: list(model.objects.order_by("pk").values()) for model in models}
+
+
+def check_invariants():
+    cards = {card.id: card for card in Card.objects.select_related("assignee")}
+    parents = {card_id: [] for card_id in cards}
+    for parent_id, child_id in Link.objects.values_list("parent_id", "child_id"):
+        parents[child_id].append(parent_id)
+    TopologicalSorter(parents).prepare()  # Raises on a cycle.
+
+    live = list(Run.objects.filter(ended_at=None))
+    assert max(Counter(run.card_id for run in live).values(), default=0) <= 1
+    working = {run.card_id for run in live if not run.stopped_by}
+    assert working == {card.id for card in cards.values() if card.status == "running"}
+
+    open_wormholes = {wormhole.card_id: wormhole for wormhole in Wormhole.objects.filter(closed_at=None)}
+    told = {event.card_id: event.payload["status"] for event in Event.objects.all() if "status" in event.payload}
+    for card in cards.values():
+        waits = [parent_id for parent_id in parents[card.id] if not _lets_go(cards[parent_id], card)]
+        assert told[card.id] == card.status, "the history ends where the card is"
+        if card.status in ("ready", "todo"):
+            assert bool(waits) == (card.status == "todo"), (card.status, waits)
+        if card.status == "ready" and card.resume == "work":
+            assert card.assignee.engine
+        if card.status == "with_human":
+            assert card.assignee.user_id
+        if card.status == "archived":
+            assert card.id not in open_wormholes
+        if card.status == "blocked" and card.lane == "h":
+            assert card.id in open_wormholes, "nothing else could unblock it"
+        if card.status == "running" and card.reviews_id:
+            assert cards[card.reviews_id].status in ("review", "done", "archived")
+        assert (card.wakes_at is not None) == (card.status == "scheduled")
+        assert not card.halts_subcards or card.status in ("blocked", "triage")
+    for card_id, wormhole in open_wormholes.items():
+        assert not wormhole.made_block or cards[card_id].status == "blocked"
+
+
+def _lets_go(parent, child):
+    if parent.cancelled:
+        return parent.under_id == child.id
+    return parent.status in ("done", "archived") or (parent.status == "review" and child.reviews_id == parent.id)

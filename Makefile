@@ -28,7 +28,9 @@ lint: .venv/.development
 	$(BIN)/mypy
 
 docs: .venv/.product
-	$(BIN)/python -m cockpit.cli.reference docs/commands.md
+	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && \
+	COCKPIT_HOME=$$scratch COLUMNS=110 $(BIN)/python manage.py shell --no-imports --command \
+		'import pathlib, cockpit.cli.reference as it; pathlib.Path("docs/commands.md").write_text(it.page(), "utf-8")'
 
 # The real programs that the tests drive. Each stamp names its versions, so that changing one installs it.
 HERMES_STAMP := .tools/hermes/.$(subst ==,-,$(HERMES))

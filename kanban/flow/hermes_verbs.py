@@ -184,14 +184,13 @@ class ListBoards(Command):
 
 
 def _board_document(board: Board, counts: dict[str, int], is_current: bool) -> documents.Document:
-    kind, _, path = board.default_workspace.partition(":")
     return {
         "slug": board.slug,
         "name": board.name,
         "description": board.description,
         "icon": "",
         "color": "",
-        "default_workdir": path or (board.repository if kind == "worktree" else None),
+        "default_workdir": board.repository or board.default_workspace.partition(":")[2] or None,
         "created_at": documents.epoch(board.created_at),
         "archived": False,
         "db_path": None,
@@ -199,7 +198,7 @@ def _board_document(board: Board, counts: dict[str, int], is_current: bool) -> d
         "counts": dict(sorted(counts.items())),
         "total": sum(counts.values()),
         "paused": board.paused,
-        "repository": board.repository or None,
+        "workspace": board.default_workspace,
         "reviewer": board.reviewer_id,
         "orchestrator": board.orchestrator_id,
         "verify": board.verify or None,

@@ -1,0 +1,10 @@
+"""The admin site: profiles, users and tenants. Django finds this package by its name."""
+
+from django.contrib import admin
+
+from cockpit.admin import profiles, tenants, users
+
+__all__ = ["profiles", "tenants", "users"]
+
+admin.site.site_header = admin.site.site_title = "Hermes Cockpit"
+admin.site.index_title = "Profiles, users and tenants"

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from pathlib import Path
 from typing import Any
 
 from cockpit import client
@@ -14,7 +13,6 @@ from kanban.flow.argv import Parser, add_parameter
 from kanban.flow.init import Init
 from kanban.folders import public_url
 from kanban.setup.engines import NONE_FOUND, Installed, program_named
-from kanban.setup.project import Project
 from kanban.setup.proposal import propose
 from kanban.setup.trials import Trial, try_commands, try_engine
 
@@ -127,7 +125,7 @@ def _try(terminal: Terminal, command: Init, options: argparse.Namespace, *, aski
 
     trials = []
     if (command.setup or command.verify) and wanted(options.try_commands, "Try the commands in a throwaway clone?"):
-        project = Project(Path(command.repository), command.base_branch)
+        project = command.project()
         trials += map(shown, try_commands(project, command.setup or "", command.verify or "", command.copy_files or []))
     if wanted(options.try_engines, "Try each engine with one short question?"):
         trials += [shown(try_engine(program, command.variables_of(program))) for program in command.programs]

@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
@@ -19,6 +19,9 @@ from kanban.lifecycle.events import record_general
 from kanban.models import Board
 from kanban.setup.engines import PROGRAMS, Program, program_named
 from profiles.models import Fallback, Profile, Variable
+
+if TYPE_CHECKING:
+    from kanban.setup.project import Project
 
 REVIEWER = "reviewer"
 
@@ -61,10 +64,13 @@ class Init(Command):
         """Only names are arguments, so that no key is ever in a command line, a preview or an event."""
         return {name: os.environ[name] for name in self.variables if name in program.variables}
 
-    def inspect(self, actor: Actor) -> None:
+    def project(self) -> "Project":
         from kanban.setup.project import Project  # GitPython is slow to import.
 
-        project = Project(Path(self.repository), self.base_branch)
+        return Project(Path(self.repository), self.base_branch)
+
+    def inspect(self, actor: Actor) -> None:
+        project = self.project()
         self._settings().inspect(actor)
         for path in filter(None, self.copy_files or []):
             if not project.ignores(path):

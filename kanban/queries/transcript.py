@@ -3,7 +3,7 @@
 import mmap
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from profiles.engines.base import Entry
 
 MAX_ITEMS = 200
 MAX_TEXT = 6000
+_MAX_HEADLINE = 200
 # A page also ends when it has this much to show, or has cost this much to read.
 _MAX_PAGE_TEXT = 150_000
 _MAX_LINES_READ = 5000
@@ -60,6 +61,18 @@ class Item:
     text: str
     detail: str = ""
     clipped: bool = False
+
+    @property
+    def first_line(self) -> str:
+        return self.text.strip().partition("\n")[0][:_MAX_HEADLINE]
+
+    @property
+    def folds(self) -> bool:
+        return bool(self.detail) or self.first_line != self.text.strip()
+
+    @property
+    def unfolded(self) -> str:
+        return f"{self.text}\n\n{self.detail}".strip("\n")
 
 
 @dataclass(frozen=True)
@@ -114,7 +127,7 @@ def read_page(log: Log, *, before: str = "", after: str | None = None) -> Page:
         )
 
 
-def raw_chunks(log: Log) -> Iterator[bytes]:
+def raw_chunks(log: Log) -> Generator[bytes, None, None]:
     with _opened(log) as parts:
         for part in parts:
             for offset in range(0, len(part.data), 1024 * 1024):

@@ -28,6 +28,7 @@ _STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
 class Change:
     """One file. A side that does not exist has an empty mode and blob."""
 
+    number: int  # Its place among the changes between its two commits.
     status: str
     path: str
     old_path: str
@@ -102,7 +103,7 @@ def changes_between(repository: Path, old: str, new: str) -> tuple[Change, ...]:
             *sides, letter = word[1:].decode().split()
             paths = [next(words).decode(errors="backslashreplace") for _ in range(2 if letter[0] == "R" else 1)]
             known = [side if side.strip("0") else "" for side in sides]
-            listed.append((_STATUSES.get(letter[0], "modified"), paths[-1], paths[0], *known))
+            listed.append((len(listed), _STATUSES.get(letter[0], "modified"), paths[-1], paths[0], *known))
         else:
             added, removed, path = word.split(b"\t", 2)
             counted.append((True, 0, 0) if added == b"-" else (False, int(added), int(removed)))

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode
 
 from cockpit.hermes_setup.files import PLUGIN
@@ -133,7 +134,10 @@ def _revoke(settings: Any) -> None:
     for name in ("enabled", "entries"):
         holder = plugins.get(name)
         if isinstance(holder, list | dict) and PLUGIN in holder:
-            del holder[holder.index(PLUGIN) if isinstance(holder, list) else PLUGIN]
+            if isinstance(holder, list):
+                holder.remove(PLUGIN)
+            else:
+                del holder[PLUGIN]
             if not holder:
                 del plugins[name]
     if not plugins:

@@ -25,6 +25,8 @@ _ADVICE = {
     Failure.SIGN_IN: "Sign in again with `hermes -p {profile} model`.",
     Failure.SETUP: "Check the provider and the model with `hermes -p {profile} model`.",
 }
+# The plugin adds the card's context, which Hermes shortens when it is long.
+_PROMPT = "work kanban task {}. Its state as of now is below. If that is truncated, first read it with kanban_show."
 _FILE_TOOLS = ("write_file", "patch")
 _TELLING_ARGUMENTS = ("command", "path", "title", "question", "summary", "reason", "note", "query", "url")
 
@@ -36,7 +38,7 @@ class HermesEngine(Engine):
         context = assignment.folder / "context.md"
         context.write_text(assignment.context, encoding="utf-8")
         argv = [*(assignment.command or [self.program]), "-p", assignment.profile, "cockpit-run"]
-        argv += ["chat", "-q", f"work kanban task {assignment.card_id}", "-Q", "--cli", "--accept-hooks"]
+        argv += ["chat", "-q", _PROMPT.format(assignment.card_id), "-Q", "--cli", "--accept-hooks"]
         argv += [f"--model={assignment.model}"] if assignment.model else []
         argv += [f"--skills={skill}" for skill in assignment.skills]
         argv += [f"--resume={assignment.resume_session}"] if _can_resume(assignment) else []

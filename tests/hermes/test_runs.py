@@ -1,5 +1,6 @@
 """The real Hermes as an engine. Only its model is scripted."""
 
+import shlex
 import sqlite3
 import threading
 from contextlib import closing
@@ -99,6 +100,7 @@ def test_a_failure_is_typed_by_what_the_provider_answered(cockpit, model, step, 
     assert (run["outcome"], cause in run["error"]) == (outcome, True), run
 
 
+@pytest.mark.long
 def test_a_refused_command_is_reported_with_a_fix_that_works(cockpit, model):
     connect_hermes(cockpit, model)
     config = cockpit.user_home / ".hermes/config.yaml"
@@ -137,3 +139,21 @@ def test_a_fault_in_the_set_up_names_its_fix_before_any_model_call(cockpit, mode
         run = ended_run(cockpit, cards[name])
         assert (run["outcome"], fix in run["error"]) == ("spawn_failed", True), run
     assert model.requests == []
+
+
+@pytest.mark.long
+def test_a_long_card_reaches_a_hermes_that_is_started_with_flags_and_review_required_means_review(cockpit, model):
+    command = shlex.join([program("hermes"), "--yolo"])
+    cockpit.run("profile", "create", "builder", "--engine", "hermes", "--command", command, "--model", "larger")
+    connect_hermes(cockpit, model, "builder")
+    model.script = [
+        call("terminal", command="mkdir a && rm -r a"),
+        call("kanban_show"),
+        call("kanban_block", reason="review-required: Ready."),
+    ]
+    body = "Detail. " * 700 + "The middle. " + "Detail. " * 700
+    card = cockpit.card("Long", "--assignee", "builder", "--body", body)
+    assert cockpit.wait_for(card, "review", 120)["runs"][0]["model"] == "larger"
+    assert model.requests[-1].result(0)["exit_code"] == 0
+    assert "read it with kanban_show" in model.requests[0].text
+    assert "The middle." in model.requests[-1].result(1)["worker_context"]

@@ -3,15 +3,15 @@
 It writes the program's output and exit status to FOLDER. It is started holding a lock on the file `state`, and gives
 that up when the status is written, or by dying. It then stays until everything that the program started has gone.
 
-It starts once for every run, so it imports little, and only from the standard library.
+It starts once for every run, so it imports only a little of the standard library: `contextlib`, or the enums that
+`signal` adds to `_signal`, would each delay the program by milliseconds.
 """
 
-import contextlib
+import _signal as signal  # type: ignore[import-not-found]
 import fcntl
 import os
 import resource
 import select
-import signal
 import sys
 import time
 
@@ -33,13 +33,14 @@ class Log:
         self.size = 0
 
     def write(self, chunk: bytes) -> None:
-        # A full disk costs output, and must not cost the run.
-        with contextlib.suppress(OSError):
+        try:
             if self.size + len(chunk) > PART_BYTES:
                 whole_lines, newline, chunk = chunk.rpartition(b"\n")
                 self.file.write(whole_lines + newline)
                 self._rotate()
             self.size += self.file.write(chunk)
+        except OSError:
+            pass  # A full disk costs output, and must not cost the run.
 
     def _rotate(self) -> None:
         first = f"{self.path}.first"
@@ -52,7 +53,7 @@ class Log:
 def main(folder: str, state: int, mark: int, argv: list[str]) -> None:
     os.set_inheritable(state, False)
     woken = _catch_signals()
-    _take_charge_of_descendants(mark)
+    _mark_descendants(mark)
     stdout, stderr = os.pipe(), os.pipe()
     logs = {stdout[0]: Log(f"{folder}/stdout.log"), stderr[0]: Log(f"{folder}/stderr.log")}
 
@@ -73,6 +74,7 @@ def main(folder: str, state: int, mark: int, argv: list[str]) -> None:
         return
     os.close(stdout[1])
     os.close(stderr[1])
+    _adopt_orphans()
 
     while True:
         _copy_output(logs, woken, timeout=None)
@@ -98,13 +100,18 @@ def _catch_signals() -> int:
     return woken
 
 
-def _take_charge_of_descendants(mark: int) -> None:
+def _mark_descendants(mark: int) -> None:
+    # Elsewhere, or under a hard limit, there is only the mark in the environment.
+    if sys.platform == "linux" and resource.getrlimit(RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY:
+        resource.setrlimit(RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+
+
+def _adopt_orphans() -> None:
+    """So that a process which detaches, and even drops its mark, is still a descendant."""
     if sys.platform == "linux":
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        with contextlib.suppress(ValueError):  # A lower hard limit leaves only the mark in the environment.
-            resource.setrlimit(RLIMIT_LOCKS, (mark, resource.getrlimit(RLIMIT_LOCKS)[1]))
 
 
 def _write_state(state: int, text: str) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 from django.utils import timezone
@@ -25,12 +26,28 @@ class Hold:
     endless: bool = False  # Only a founder can end it.
 
 
+class _LiveRun(NamedTuple):
+    """Far cheaper to read than a run and its card as models."""
+
+    id: int
+    card_id: str
+    board_id: str
+    machine_id: str
+    profile: str
+    stopped_by: str
+    card__reviews: str | None
+    card__reworks: str | None
+    card__rounds: int
+    card__workspace_kind: str
+    card__workspace_path: str
+
+
 class Slots:
     """The state of the slots at one moment. To grant one, read it and make the run under the same write lock."""
 
     def __init__(self, machine_id: str, max_runs: int) -> None:
         self.now = timezone.now()
-        self.live = list(Run.objects.filter(ended_at=None).select_related("card"))
+        self.live = [_LiveRun(*row) for row in Run.objects.filter(ended_at=None).values_list(*_LiveRun._fields)]
         self.max_runs = max_runs
         self.machine_is_full = sum(run.machine_id == machine_id for run in self.live) >= max_runs
 
@@ -38,11 +55,9 @@ class Slots:
         """The highest priority. Within it boards take turns, then profiles, and then the older card goes first."""
         if self.machine_is_full:
             return None
-        free = Card.objects.filter(status=Status.READY)
-        for hold in self.holds:
-            if hold.cards is _EVERY_CARD:
-                return None
-            free = free.exclude(hold.cards)
+        if any(hold.cards is _EVERY_CARD for hold in self.holds):
+            return None
+        free = Card.objects.filter(_EVERY_CARD, *(~hold.cards for hold in self.holds))
         best = list(free.order_by("-priority").values_list("priority", flat=True)[:2])
         if not best:
             return None
@@ -142,20 +157,20 @@ class Slots:
                 Q(ancestry__contains=f"{card_id}/"), f"{card_id}, above it, was stopped. It goes on with that card."
             )
         for run in self.live:
-            if run.card.reviews_id:
+            if run.card__reviews:
                 yield Hold(Q(made_by=run.id), f"It may become the rework that review {run.card_id} asks for.")
 
     def _shared_things(self) -> Iterator[Hold]:
-        for card in (run.card for run in self.live):
-            if card.reworks_id or card.rounds:
-                original = card.reworks_id or card.id
-                yield Hold(Q(id=original) | Q(reworks=original), f"{card.id} is still running in its workspace.")
-            if card.workspace_kind == WorkspaceKind.DIR:
-                folder = Path(card.workspace_path)
+        for run in self.live:
+            if run.card__reworks or run.card__rounds:
+                original = run.card__reworks or run.card_id
+                yield Hold(Q(id=original) | Q(reworks=original), f"{run.card_id} is still running in its workspace.")
+            if run.card__workspace_kind == WorkspaceKind.DIR:
+                folder = Path(run.card__workspace_path)
                 around = Q(workspace_path__in=[str(each) for each in (folder, *folder.parents)])
                 overlap = around | Q(workspace_path__startswith=f"{folder}/")
-                yield Hold(Q(workspace_kind=WorkspaceKind.DIR) & overlap, f"{card.id} is working in {folder}.")
-        for lock in CardLock.objects.filter(card__in=[run.card_id for run in self.live]):
+                yield Hold(Q(workspace_kind=WorkspaceKind.DIR) & overlap, f"{run.card_id} is working in {folder}.")
+        for lock in CardLock.objects.filter(card__in=[run.card_id for run in self.live]) if self.live else []:
             wanted = Exists(CardLock.objects.filter(card=OuterRef("id"), name=lock.name))
             yield Hold(Q(wanted), f"{lock.card_id} holds the lock {lock.name}.")
 
@@ -174,10 +189,12 @@ class Slots:
 
 def _next_in_turn(groups: QuerySet[Board] | QuerySet[Profile], cards: QuerySet[Card], field: str) -> str:
     """Of the boards or profiles with one of these cards, the one that has waited longest for a slot."""
-    oldest = cards.filter(**{field: OuterRef("pk")}).order_by("created_at").values("created_at")[:1]
-    with_work = groups.annotate(oldest=oldest).filter(oldest__isnull=False)
-    name: str = with_work.order_by("last_turn", "oldest").values_list("pk", flat=True)[0]
-    return name
+    with_work = groups.filter(Exists(cards.filter(**{field: OuterRef("pk")})))
+    turns: dict[str, int] = dict(with_work.values_list("pk", "last_turn"))
+    never_served = [name for name, turn in turns.items() if not turn]
+    if len(never_served) > 1:
+        return str(cards.filter(**{f"{field}__in": never_served}).order_by("created_at").values_list(field)[0][0])
+    return min(turns, key=turns.__getitem__)
 
 
 def _runs(count: int) -> str:

@@ -89,7 +89,7 @@ def on_new_run(card: Card) -> Iterator[Limit]:
     board, midnight = card.board, period_start(Budget.Period.DAY)
     # Waiting out a quota takes many short runs, and is no runaway.
     today = Run.objects.filter(started_at__gte=midnight).exclude(outcome=Outcome.QUOTA)
-    runs = today.filter(card=card).count()
+    runs = today.filter(card=card).count() if card.started_at else 0
     cause = f"{card.id} has run {runs} times today."
     key = f"card-runs:{card.id}:{midnight:%F}"
     yield Limit(key, board.max_card_runs, runs, cause, f"{board.max_card_runs} more runs")

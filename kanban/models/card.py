@@ -133,8 +133,10 @@ class Card(models.Model):
             models.Index(fields=["board", "lane", "status", "-priority", "created_at"], name="card_column"),
             models.Index(fields=["board", "lane", "status", "assignee"], name="card_counts"),
             models.Index(fields=["status", "assignee", "-priority", "created_at"], name="card_by_status"),
+            # A claim finds its card here, and passes those that are held without reading their rows.
             models.Index(
-                fields=["status", "board", "assignee", "resume", "-priority", "created_at"], name="card_queue"
+                fields=["status", "-priority", "board", "assignee", "created_at", "resume", "not_before"],
+                name="card_queue",
             ),
             models.Index(fields=["assignee", "status"], name="card_by_owner"),
             models.Index(fields=["tenant", "status", "-moved_at"], name="card_by_tenant"),

@@ -104,7 +104,7 @@ class Run(models.Model):
     class Meta:
         ordering = ["id"]
         indexes = [
-            models.Index(fields=["board", "started_at"], name="run_by_board"),
+            models.Index(fields=["board", "started_at", "outcome"], name="run_by_board"),
             models.Index(fields=["profile", "started_at"], name="run_by_profile"),
             models.Index(fields=["ended_at"], name="run_by_end"),
         ]

@@ -35,6 +35,9 @@ def free_worktree(card: Card, *, drop: bool = False, dry_run: bool = False) -> s
                 return ""
             if not drop:
                 saved = _save_leftovers(card, checkout)
+                if card.unmerged and repository.contains(base_of(card, repository).tip(), card.commit):
+                    with write(quietly=True):
+                        update(card, merged_commit=card.commit)
             checkout.remove()
             clear_stale_locks(repository.git_folder / f"{ref}.lock")
             repository.git("update-ref", "-d", ref)

@@ -7,7 +7,7 @@ from kanban.actor import DISPATCHER
 from kanban.folders import workspaces_root
 from kanban.lifecycle import gates
 from kanban.lifecycle.events import record, update
-from kanban.models import Card, Landing, Status
+from kanban.models import Card, Landing, Lane, Status
 from kanban.transaction import write
 from kanban.workspaces import advance, carried, checks, commits, merged, worktrees
 from kanban.workspaces.base import WorkspaceError
@@ -81,7 +81,9 @@ def record_merge(landing: Landing, base: Base, merge_commit: str) -> None:
         merged.mark_merged(landing.card_id, landing.commit, how, into=base.branch, merge_commit=merge_commit)
         for other in others:
             asked = {"commit": other.commit, "requested_by": landing.requested_by, "state": Landing.State.QUEUED}
-            Landing.objects.update_or_create(card=other, defaults=asked)
+            # An `h` card has nothing of its own to push, but after a squash only a landing shows that it is merged.
+            if other.lane == Lane.FOUNDERS or landing.url:
+                Landing.objects.update_or_create(card=other, defaults=asked)
             merged.mark_merged(other.id, other.commit, how, into=base.branch, carried_by=landing.card_id)
 
 

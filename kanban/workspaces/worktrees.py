@@ -45,7 +45,8 @@ def prepare(card: Card) -> Prepared:
         with write(quietly=True):
             update(work, needs_catch_up=False, base_branch=base.branch)
         conflicts = sorted({*commits.files_with_markers(checkout, tip), *_untold_conflicts(work, checkout)})
-        return Prepared(location(card), _needs_setup(card, checkout), _conflict_notes(conflicts))
+        # Setup would fail on a manifest with markers in it, and hold back the only one who can mend that.
+        return Prepared(location(card), not conflicts and _needs_setup(card, checkout), _conflict_notes(conflicts))
 
 
 def mark_set_up(card: Card) -> None:

@@ -3,22 +3,26 @@
 import re
 import shutil
 import time
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 from django.db.models import Sum
 
-from kanban.dispatch.environment import agent_environment
+from kanban.dispatch.environment import agent_environment, base_environment
 from kanban.dispatch.kept import Kept, LogFollower
 from kanban.durations import format_duration
 from kanban.flow.fields import MAX_LINE, MAX_TEXT
 from kanban.folders import run_folder
-from kanban.models import Outcome, Run
+from kanban.lifecycle import limits
+from kanban.lifecycle.events import update
+from kanban.models import Budget, Outcome, Run
 from kanban.queries.context import context_for, skills_for
+from kanban.transaction import write
 from kanban.workspaces.base import Prepared
 from profiles.engines import engine_named
 from profiles.engines.base import TEMP_FOLDER, Assignment, Failure, Report
-from profiles.models import Profile
+from profiles.models import Profile, Variable
 
 # After its result, a run may still create, link and comment for this long.
 RESULT_GRACE_SECONDS = 60
@@ -49,6 +53,8 @@ class Agent:
         owner = Profile.objects.filter(name=run.profile).first() or Profile()
         self._max_runtime = run.card.max_runtime or owner.max_runtime
         self._max_silence = owner.max_silence
+        variables = Variable.objects.filter(profile=run.lender).values_list("name", "value")
+        self._environment = base_environment() | dict(variables)
 
     def start(self, workspace: Prepared, url: str) -> int:
         card = self.run.card
@@ -69,6 +75,7 @@ class Agent:
             allowed_tools=lender.allowed_tools,
             resume_session=self._session_to_resume(),
             max_runtime=self._max_runtime,
+            max_cost=min((limit.allowed - float(limit.used) for limit in self._dollar_limits()), default=None),
         )
         launch = self.engine.launch(assignment)
         environment = assignment.environment | launch.environment
@@ -109,6 +116,8 @@ class Agent:
         if exit_code is None:
             return Outcome.CRASHED, "Its keeper was killed, or the machine restarted."
         self.engine.conclude(self.report, exit_code, stderr)
+        if self.report.capped and (limit := self._spent_dollars()):
+            return Outcome.OVER_BUDGET, limit.cause
         if self.report.failure:
             return _OUTCOMES[self.report.failure], _storable(self.report.error)
         if self.run.card.reviews_id and not self.engine.exit_is_a_verdict:
@@ -121,6 +130,7 @@ class Agent:
 
     def observations(self) -> dict[str, Any]:
         """Fields of the run's row."""
+        self.engine.read_files(self._environment, self.report)
         report, usage = self.report, asdict(self.report.usage)
         if report.session and report.cumulative:
             earlier = Run.objects.filter(board=self.run.board_id, session=report.session, id__lt=self.run.id)
@@ -136,6 +146,16 @@ class Agent:
             "denied": [_storable(text)[:1000] for text in report.denied[:20]],
             "resets_at": report.resets_at,
         }
+
+    def _dollar_limits(self) -> Iterator[limits.Limit]:
+        return limits.budgets(self.run.card, self.run.profile, self.run, measure=Budget.Measure.DOLLARS)
+
+    def _spent_dollars(self) -> limits.Limit | None:
+        """None if the program stopped at a limit that was not ours, which is then an ordinary failure."""
+        cost = self.observations()["cost"]
+        with write(quietly=True):
+            update(self.run, cost=cost)
+        return next((limit for limit in self._dollar_limits() if limit.spent), None)
 
     def _session_to_resume(self) -> str:
         card = self.run.card

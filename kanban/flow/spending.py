@@ -15,7 +15,7 @@ from kanban.flow.command import Command, Reply
 from kanban.flow.fields import Arg, CardId, Line, Name, PositiveCount
 from kanban.lifecycle import limits
 from kanban.lifecycle.events import record_general
-from kanban.models import Allowance, Board, Budget, Card, Question, Run
+from kanban.models import Board, Budget, Card, Question, Run
 from kanban.queries.documents import Document, epoch
 from kanban.queries.lookup import find_board, find_card, find_profile
 from kanban.queries.texts import table
@@ -75,7 +75,7 @@ class SetBudget(Command):
         if self.remove and old is None:
             raise NotFoundError("There is no such budget. `cockpit flow usage` lists them; --per must match.")
         held = _way_on(old) if old else ""
-        # Replaced, not changed: what founders granted on top of the old amount must not multiply the new one.
+        # Replaced, not changed, so that what founders granted on top of the old amount ends with it.
         Budget.objects.filter(**identity).delete()
         if old and self.remove:
             budget, event, said = old, "budget_removed", "Removed the budget of"
@@ -183,17 +183,15 @@ def _totals_document(used: Totals) -> Document:
 def _budget_state(budget: Budget) -> Document:
     if budget.period == Budget.Period.RUN:
         return _budget_document(budget) | {"used": None, "allowed": None, "spent": False, "state": "watches each run"}
-    limit, used = limits._standing_budget(budget), limits.spending(budget)
-    granted = Allowance.objects.filter(key=limit.key).values_list("granted", flat=True).first() or 0
-    allowed = budget.amount * (1 + granted)
+    limit, used = limits.standing_budget(budget), limits.spending(budget)
     amount = describe_amount(budget.measure, limit.used)
     is_known = not used.runs or {"dollars": used.cost, "tokens": used.tokens}.get(budget.measure, 0) is not None
     if budget.measure == Budget.Measure.DOLLARS and used.runs:
         amount = used.cost_in_words
-    state = f"{amount if is_known else 'unknown'} of {describe_amount(budget.measure, allowed)}"
+    state = f"{amount if is_known else 'unknown'} of {describe_amount(budget.measure, limit.allowed)}"
     return _budget_document(budget) | {
         "used": float(limit.used) if is_known else None,
-        "allowed": float(allowed),
+        "allowed": limit.allowed,
         "spent": limit.spent,
         "state": f"spent: {state}" if limit.spent else state,
     }

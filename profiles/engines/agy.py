@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from profiles.engines.base import Assignment, Entry, Failure, Launch, Report, Usage
-from profiles.engines.streams import Json, StreamEngine, deny, fail, saved_session
+from profiles.engines.streams import Conversations, Json, StreamEngine, deny, fail
 
 # Its MCP servers can be set for one run only by a file in the workspace, which would be committed.
 _NOTE = """
@@ -14,6 +14,7 @@ _NOTE = """
 
 You have no kanban tools. Use the `cockpit flow` commands. If they cannot reach the board, end with your summary.
 """
+_CONVERSATIONS = Conversations(".gemini", "antigravity-cli/conversations/{}.*")
 _QUOTA = re.compile(r"RESOURCE_EXHAUSTED|quota reached|\"error_code\": ?429\b")
 _SIGN_IN = re.compile(r"UNAUTHENTICATED|\"error_code\": ?401\b")
 _RESET = re.compile(r"Resets in (?=\d)(?:(\d{1,4})h)?(?:(\d{1,4})m)?(?:(\d{1,4})s)?")
@@ -33,8 +34,8 @@ class AgyEngine(StreamEngine):
             argv += ["--sandbox", "--dangerously-skip-permissions"]
         if assignment.model:
             argv += ["--model", assignment.model]
-        if session := saved_session(assignment, ".gemini", "antigravity-cli/conversations/{}.*"):
-            argv += ["--conversation", session]
+        if _CONVERSATIONS.find(assignment.resume_session, assignment.environment):
+            argv += ["--conversation", assignment.resume_session]
         prompt = {"event": "user", "message": {"role": "user", "content": assignment.context + _NOTE}}
         return Launch(argv, json.dumps(prompt) + "\n")
 
@@ -45,7 +46,8 @@ class AgyEngine(StreamEngine):
             result, usage = event["result"], event["result"]["usage"]
             report.memory["finished"] = True
             report.summary = result["response"].text
-            report.usage = Usage(*(usage[f"{kind}_tokens"].count for kind in ("input", "cache_read", "output")))
+            given, cached, output = (usage[f"{kind}_tokens"].count for kind in ("input", "cache_read", "output"))
+            report.usage = Usage(given, cached, output)
             report.cumulative = frozenset({"input_tokens", "cached_tokens", "output_tokens"})
             for action in result["denied_actions"]:
                 remedy = "To allow it, add a rule to `permissions.allow` in agy's settings.json."

@@ -28,6 +28,7 @@ class Assignment:
     allowed_tools: list[str] = field(default_factory=list)
     resume_session: str = ""
     max_runtime: int = 3600
+    max_cost: float | None = None  # The dollars that its budgets have left.
 
     @property
     def board_url(self) -> str:
@@ -79,6 +80,7 @@ class Report:
     error: str = ""
     resets_at: datetime | None = None
     hopeless: bool = False  # The program would only go on retrying, so it is stopped now.
+    capped: bool = False  # The program stopped itself at a limit on its cost.
     memory: dict[str, Any] = field(default_factory=dict)  # Whatever the adapter keeps from one line to the next.
 
 
@@ -102,6 +104,9 @@ class Engine(ABC):
     @abstractmethod
     def read(self, line: str, report: Report) -> None:
         """Take in one line of standard output, while the run is live."""
+
+    def read_files(self, environment: dict[str, str], report: Report) -> None:  # noqa: B027
+        """Take in what the program tells only its own files."""
 
     @abstractmethod
     def conclude(self, report: Report, exit_code: int, stderr: str) -> None:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
 
 from profiles.engines.base import Assignment, Entry, Failure, Launch, Report, Usage
-from profiles.engines.streams import Json, StreamEngine, deny, fail, recover, saved_session, total
+from profiles.engines.streams import Conversations, Json, StreamEngine, deny, fail, recover, total
 
+_CONVERSATIONS = Conversations(".claude", "projects/*/{}.jsonl", "CLAUDE_CONFIG_DIR")
 _ALLOWED = ["mcp__board", "Bash(cockpit flow *)", "Bash(cockpit kanban *)"]
 # These would move the work out of the card's workspace, or beyond the end of its run.
 _FORBIDDEN = ["EnterWorktree", "ExitWorktree", "CronCreate", "RemoteTrigger", "ScheduleWakeup"]
@@ -40,11 +42,16 @@ class ClaudeEngine(StreamEngine):
             *("--setting-sources", "user", "--settings", str(settings)),
             *("--mcp-config", json.dumps({"mcpServers": {"board": board}}), "--strict-mcp-config"),
         ]
+        if guide := _guide_in(assignment.workspace):
+            # Leaving out the repository's settings leaves this out too.
+            argv += ["--append-system-prompt-file", str(guide)]
         if assignment.model:
             argv += ["--model", assignment.model]
-        if session := saved_session(assignment, ".claude", "projects/*/{}.jsonl", "CLAUDE_CONFIG_DIR"):
+        if assignment.max_cost is not None:
+            argv += ["--max-budget-usd", f"{max(assignment.max_cost, 1e-6):.6f}"]
+        if _CONVERSATIONS.find(assignment.resume_session, assignment.environment):
             # Not --resume: if that ends quickly, as on a spent quota, claudy starts the program a second time.
-            argv += ["-r", session]
+            argv += ["-r", assignment.resume_session]
         return Launch(argv, assignment.context)
 
     def take(self, event: Json, report: Report) -> None:
@@ -89,6 +96,13 @@ class ClaudeEngine(StreamEngine):
                         yield Entry("error" if block["is_error"] else "result", block["content"].content)
             case "result", _:
                 yield Entry("error", " ".join(each.text for each in event["errors"]))
+
+
+def _guide_in(workspace: Path) -> Path | None:
+    guides = (workspace / name for name in ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"))
+    return next(
+        (path for path in guides if path.is_file() and path.resolve().is_relative_to(workspace.resolve())), None
+    )
 
 
 def _rules_for(check: str) -> Iterator[str]:
@@ -157,6 +171,7 @@ def _take_totals(event: Json, report: Report) -> None:
 
 def _take_result(event: Json, report: Report) -> None:
     report.memory["finished"] = True
+    report.capped = event["subtype"].text == "error_max_budget_usd"
     for denial in event["permission_denials"]:
         tool, given = denial["tool_name"].text, denial["tool_input"]
         deny(

@@ -7,13 +7,15 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from profiles.engines.base import Assignment, Entry, Failure, Launch, Report, Usage
-from profiles.engines.streams import Json, StreamEngine, deny, fail, recover, saved_session
+from profiles.engines.streams import Conversations, Json, StreamEngine, deny, fail, recover
 
 _NOTE = """
 ## Your sandbox
 
 Reach the board with the kanban tools, not from the shell. Do not commit: git's own files are read-only.
 """
+_CONVERSATIONS = Conversations(".codex", "sessions/*/*/*/rollout-*{}.jsonl*", "CODEX_HOME")
+_TAIL_BYTES = 512 * 1024
 _QUOTA = re.compile(r"hit your (usage limit|spend cap)|out of credits|^Quota exceeded|status:? 429\b")
 _SIGN_IN = re.compile(r"status:? 401\b|^Missing environment variable|(sign|log) in again|refresh token", re.IGNORECASE)
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
@@ -50,8 +52,8 @@ class CodexEngine(StreamEngine):
                 argv += ["--add-dir", rule.removeprefix("write:")]
         if assignment.model:
             argv += ["--model", assignment.model]
-        if session := saved_session(assignment, ".codex", "sessions/*/*/*/rollout-*{}.jsonl*", "CODEX_HOME"):
-            argv += ["resume", session]
+        if _CONVERSATIONS.find(assignment.resume_session, assignment.environment):
+            argv += ["resume", assignment.resume_session]
         # Checks need a temporary folder, and the shared one holds other programs' files.
         assignment.temp_folder.mkdir(exist_ok=True)
         # Reset times are printed in the process's zone, with no label.
@@ -74,10 +76,24 @@ class CodexEngine(StreamEngine):
             case "turn.completed":
                 recover(report)
                 report.memory["finished"] = True
-                usage = event["usage"]
-                given, cached = usage["input_tokens"].count, usage["cached_input_tokens"].count
-                report.usage = Usage(given and max(0, given - (cached or 0)), cached, usage["output_tokens"].count)
-                report.cumulative = frozenset({"input_tokens", "cached_tokens", "output_tokens"})
+                _take_usage(event["usage"], report)
+
+    def read_files(self, environment: dict[str, str], report: Report) -> None:
+        """It prints its usage only when a turn succeeds, but keeps a running count in the conversation's file."""
+        if report.memory.get("finished"):
+            return
+        with suppress(OSError):
+            saved = report.memory["file"] = report.memory.get("file") or _CONVERSATIONS.find(
+                report.session, environment
+            )
+            if saved is None:
+                return
+            with saved.open("rb") as file:
+                file.seek(max(0, saved.stat().st_size - _TAIL_BYTES))
+                counts = [line.decode(errors="replace") for line in file if b'"token_count"' in line]
+            usages = (Json.parse(line)["payload"]["info"]["total_token_usage"] for line in reversed(counts))
+            if usage := next(filter(None, usages), None):
+                _take_usage(usage, report)
 
     def describe(self, event: Json) -> Iterator[Entry]:
         item = event["item"]
@@ -124,6 +140,12 @@ def _take_item(item: Json, report: Report) -> None:
             for sign, remedy in _SANDBOX_SIGNS.items():
                 if sign in item["aggregated_output"].text:
                     deny(report, item["command"].text, remedy, certain=False)
+
+
+def _take_usage(usage: Json, report: Report) -> None:
+    given, cached = usage["input_tokens"].count, usage["cached_input_tokens"].count
+    report.usage = Usage(given and max(0, given - (cached or 0)), cached, usage["output_tokens"].count)
+    report.cumulative = frozenset({"input_tokens", "cached_tokens", "output_tokens"})
 
 
 def _take_retry(message: str, report: Report) -> None:

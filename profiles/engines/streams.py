@@ -4,9 +4,10 @@ import json
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from profiles.engines.base import Assignment, Engine, Entry, Failure, Report
+from profiles.engines.base import Engine, Entry, Failure, Report
 
 MAX_DENIED = 20
 _MAX_ENTRY = 20_000
@@ -120,12 +121,17 @@ def total(counts: Iterable[int | None]) -> int | None:
     return sum(known) if known else None
 
 
-def saved_session(assignment: Assignment, home: str, pattern: str, moved_by: str = "") -> str:
-    """The conversation to resume, if the engine still has its file. Resuming a lost one would fail the run."""
-    session, environment = assignment.resume_session, assignment.environment
-    folder = Path(environment.get(moved_by) or Path(environment.get("HOME") or Path.home(), home))
-    is_saved = re.fullmatch(r"\w[\w-]*", session) and any(folder.glob(pattern.format(session)))
-    return session if is_saved else ""
+@dataclass(frozen=True)
+class Conversations:
+    """Where an engine keeps its conversations. Resuming one that is no longer there would fail the run."""
+
+    home: str
+    pattern: str
+    moved_by: str = ""  # The variable that names another home.
+
+    def find(self, session: str, environment: dict[str, str]) -> Path | None:
+        folder = Path(environment.get(self.moved_by) or Path(environment.get("HOME") or Path.home(), self.home))
+        return next(folder.glob(self.pattern.format(session)), None) if re.fullmatch(r"\w[\w-]*", session) else None
 
 
 def _fit(text: str, limit: int = _MAX_ENTRY) -> str:

@@ -43,7 +43,8 @@ VERBS = {
     "heartbeat": ({}, {"running": "running"}),
     "show": ({}, STAYS),
     "why": ({}, STAYS),
-    "merge": ({}, {}),  # It needs a commit, which these cards lack.
+    "merge": ({}, {}),  # These two need a commit, which these cards lack.
+    "push": ({}, {}),
 }
 ON_ANY_CARD = {"comment", "show"}
 ON_ITS_OWN_CARD = {*ON_ANY_CARD, "block", "solve", "wormhole", "heartbeat"}

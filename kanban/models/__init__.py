@@ -1,3 +1,4 @@
+from kanban.models.attachment import Attachment
 from kanban.models.board import Board, Installation
 from kanban.models.card import Card, CardLock, Lane, Link, Resume, Status, WorkspaceKind
 from kanban.models.history import Comment, Event, Receipt
@@ -9,6 +10,7 @@ from kanban.models.wormhole import Question, Scope, Wormhole
 
 __all__ = [
     "Allowance",
+    "Attachment",
     "Board",
     "Budget",
     "Card",

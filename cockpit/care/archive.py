@@ -49,6 +49,7 @@ class Writer:
         self._tar = tar
         self._spool = spool
         self.checksums: dict[str, str] = {}
+        self.unreadable: list[str] = []
 
     def add_bytes(self, name: str, content: bytes) -> None:
         self._add_content(_entry(name, tarfile.REGTYPE, 0o600, time.time()), io.BytesIO(content), len(content))
@@ -61,21 +62,23 @@ class Writer:
         if skip(name):
             return
         # Live runs go on changing their files, so each is opened from its open folder, and may have gone.
-        with contextlib.suppress(FileNotFoundError):
+        try:
             kind = os.stat(path, dir_fd=folder, follow_symlinks=False).st_mode
             if stat.S_ISLNK(kind):
                 entry = _entry(name, tarfile.SYMTYPE, 0o777, time.time())
                 entry.linkname = os.readlink(path, dir_fd=folder)
                 self._add_content(entry, io.BytesIO(), 0)
             elif stat.S_ISDIR(kind) or stat.S_ISREG(kind):
-                try:
-                    opened = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-                except PermissionError as error:
-                    raise PermissionError(error.errno, error.strerror, name) from None
+                opened = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
                 try:
                     self._add_opened(name, opened, skip)
                 finally:
                     os.close(opened)
+        except (FileNotFoundError, PermissionError) as error:
+            if error.filename != path:  # The backup's own files are at fault.
+                raise
+            if isinstance(error, PermissionError):
+                self.unreadable.append(name)
 
     def _add_opened(self, name: str, opened: int, skip: Callable[[str], bool]) -> None:
         facts = os.fstat(opened)
@@ -89,7 +92,7 @@ class Writer:
 
     def _add_content(self, entry: tarfile.TarInfo, source: IO[bytes], at_most: int) -> None:
         # Copied first, as a tar states a file's size before its content, and the file may shrink meanwhile.
-        with tempfile.SpooledTemporaryFile(32 * _CHUNK, dir=self._spool) as copy:
+        with tempfile.SpooledTemporaryFile(32 * _CHUNK, dir=str(self._spool)) as copy:
             self.checksums[entry.name] = _copy(entry, source, copy, at_most)
             entry.size = copy.tell()
             copy.seek(0)

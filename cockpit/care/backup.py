@@ -47,6 +47,8 @@ def back_up(target: Path, tell: Callable[[str], None], *, with_files: bool = Tru
                 tell(f"{path} is a link, and what it points to is not in the backup.")
             needless = _add_branches(writer, Path(drafts), tell) if path == workspaces_root() else set()
             writer.add_path(f"{FILES}/{path.name}", path, partial(_is_left_out, needless))
+        for name in writer.unreadable:
+            tell(f"{home() / name.removeprefix(f'{FILES}/')} cannot be read, and is not in the backup.")
 
 
 def _add_branches(writer: archive.Writer, drafts: Path, tell: Callable[[str], None]) -> set[str]:

@@ -22,9 +22,7 @@ def copy_to(file: Path) -> None:
         _run_client("pg_dump", "--format=custom", "--compress=0", "--schema=public", f"--file={file}", _dbname())
         return
     connection.ensure_connection()
-    with contextlib.closing(sqlite3.connect(file)) as copy:
-        connection.connection.backup(copy)
-    if _first_flaw(file):
+    if _first_flaw(file, fill_from=connection.connection):
         health.raise_alert(health.CORRUPT)
         raise health.DamagedDatabaseError
 
@@ -43,7 +41,7 @@ def is_sound() -> bool:
     if connection.vendor != "sqlite":
         return True
     with connection.cursor() as cursor:
-        return bool(cursor.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+        return bool(cursor.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
 
 
 def replace_with(file: Path, aside: Path) -> str:
@@ -60,9 +58,11 @@ def replace_with(file: Path, aside: Path) -> str:
     return ""
 
 
-def _first_flaw(file: Path) -> str:
+def _first_flaw(file: Path, fill_from: sqlite3.Connection | None = None) -> str:
     try:
         with contextlib.closing(sqlite3.connect(file)) as copy:
+            if fill_from:
+                fill_from.backup(copy)
             verdict = str(copy.execute("PRAGMA integrity_check(1)").fetchone()[0])
     except sqlite3.OperationalError:  # The disk's fault, not the file's.
         raise

@@ -37,16 +37,15 @@ def go_back_to(migrations: list[Migration], tell: Callable[[str], None]) -> int:
     """Undoes every other migration, and keeps the rows. Returns how many it undid."""
     with locked():
         executor = _open()
-        graph, kept = executor.loader.graph, set(migrations)
-        newest_first = (step for leaf in graph.leaf_nodes() for step in reversed(graph.forwards_plan(leaf)))
-        targets: dict[str, str | None] = dict.fromkeys(executor.loader.migrated_apps)
-        for app, name in newest_first:
-            if (app, name) in kept and not targets[app]:
-                targets[app] = name
+        graph, targets = executor.loader.graph, dict[str, str | None]()
+        for app, newest in graph.leaf_nodes():
+            kept = [step for step in graph.forwards_plan((app, newest)) if step[0] == app and step in migrations]
+            targets[app] = kept[-1][1] if kept else None
         plan = executor.migration_plan(list(targets.items()))
         if any(not backwards for _, backwards in plan):
             raise RefusalError("The backup's schema is newer than the database's, so there is nothing to go back to.")
         for migration, _ in plan:
+            assert (migration.app_label, migration.name) not in migrations
             if not all(operation.reversible for operation in migration.operations):
                 raise RefusalError(f"Migration {migration} cannot be undone. Restore the backup without --schema-only.")
         if plan:

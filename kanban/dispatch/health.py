@@ -78,7 +78,8 @@ def raise_alert(alert: Alert) -> None:
 
 def note_storage_fault(error: BaseException) -> bool:
     """Raises the alert, if that is what the error calls for."""
-    cause = (error.__cause__ or error) if isinstance(error, DatabaseError) else error
+    # Only Django's errors are about our database. Others may be about one that is being imported.
+    cause = error.__cause__ if isinstance(error, DatabaseError) else None
     code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
     state = getattr(cause, "sqlstate", "")
     if (
@@ -90,7 +91,7 @@ def note_storage_fault(error: BaseException) -> bool:
     elif (
         code == sqlite3.SQLITE_FULL
         or state == "53100"
-        or getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         or not _has_space()
     ):
         raise_alert(DISK_FULL)
@@ -101,7 +102,9 @@ def note_storage_fault(error: BaseException) -> bool:
 
 def may_dispatch() -> bool:
     global _alert
-    if not _has_space():
+    if (home() / DAMAGE_NOTE).exists():  # Another process found it, such as a backup.
+        raise_alert(CORRUPT)
+    elif not _has_space():
         raise_alert(DISK_FULL)
     elif _alert is DISK_FULL and _has_space(RESUME_FREE_BYTES) and not _is_paused():
         with _changing:

@@ -1,12 +1,14 @@
+import os
 import shutil
 import signal
+import subprocess
 import threading
 from pathlib import Path
 
 import pytest
 
 from tests.care.support import HeldRun, git, outcomes, titles
-from tests.support.cockpit import eventually
+from tests.support.cockpit import COCKPIT, eventually
 
 
 def set_aside(done):
@@ -51,6 +53,20 @@ def test_a_backup_works_on_an_empty_folder_and_overwrites_only_when_told(elsewhe
     elsewhere.run("backup", file, "--overwrite")
     elsewhere.run("restore", file)
     assert titles(elsewhere) == []
+
+
+def test_a_file_that_cannot_be_read_is_named_and_the_rest_is_saved(installation, elsewhere):
+    folder = installation.home / "attachments"
+    folder.mkdir()
+    (folder / "open.txt").write_text("Read me")
+    (folder / "closed.txt").touch(mode=0)
+    # Root reads anything, unless it gives that up.
+    as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    argv = [*as_a_user, COCKPIT, "backup", installation.root / "backup.tar.gz"]
+    done = subprocess.run(argv, env=installation.env, capture_output=True, text=True, check=True)
+    assert f"{folder}/closed.txt cannot be read" in done.stderr
+    elsewhere.run("restore", argv[-1])
+    assert [path.name for path in (elsewhere.home / "attachments").iterdir()] == ["open.txt"]
 
 
 def test_a_restore_waits_for_the_server_and_runs_then_settles_runs_and_sets_aside_later_work(cockpit):

@@ -49,7 +49,7 @@ class Postgres:
         options = ["--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--fsync=off", "--max_connections=400"]
         with (self.folder / "log").open("wb") as log:
             argv = [self.programs / "postgres", "-D", "data", "-p", str(self.port), *options]
-            self.process = subprocess.Popen(argv, stdout=log, stderr=log, start_new_session=True, **account)
+            self.process = subprocess.Popen(argv, stdout=log, stderr=log, **account)
         deadline = time.monotonic() + 120
         while True:
             try:

@@ -30,7 +30,7 @@ def page(request: HttpRequest, card_id: str) -> HttpResponse:
     actor = actor_of(request)
     card = find_card(card_id, actor)
     limits = _SCREENFUL | sizes(request)
-    related = Card.objects.values("id", "title", "status", "lane").order_by("created_at")
+    related = Card.objects.values("id", "title", "status", "lane", "reviews", "reworks").order_by("created_at")
     lists: dict[str, QuerySet[Any, Any]] = {
         "comments": card.comments.order_by("-id"),
         "history": card.events.exclude(kind__in=history.UNTOLD).order_by("-id"),

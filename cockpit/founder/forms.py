@@ -16,8 +16,9 @@ from kanban.flow.command import CardCommand, Command, Parameter, Reply
 from kanban.flow.execute import execute, fingerprint
 from kanban.flow.registry import commands
 from kanban.folders import home
-from kanban.models import Card, Lane
+from kanban.models import Card, Lane, Question
 from kanban.queries.lookup import find_card
+from kanban.queries.workbench import open_questions
 
 # Fields that no one types, but that a form carries to say what it is about.
 _CARRIED = ("id", "commit")
@@ -50,11 +51,7 @@ class VerbForm:
         """A new form. `given` holds its first values, by flag."""
         form = cls(_offered(verb), actor, given.copy())
         form.check_lane()
-        form.fixed = [
-            each.flag
-            for each in form.command.parameters()
-            if each.flag in given and each.arg.positional and not each.arg.multiline and each.flag != "title"
-        ]
+        form.fixed = [each.flag for each in form.command.parameters() if given.get(each.flag) and _is_subject(each)]
         form.was = current_values(form.command, given, actor)
         for flag, value in form.was.items():
             form.typed.setlistdefault(flag, value if isinstance(value, list) else [value])
@@ -131,6 +128,15 @@ class VerbForm:
         return getattr(self.command, "button", "") or _TITLES.get(self.verb, plain)
 
     @property
+    def heading(self) -> str:
+        return f"Settings of board {self.typed.get('slug')}" if self.verb == "set-board" else self.title
+
+    @property
+    def questions(self) -> list[Question]:
+        """Those that the form answers."""
+        return open_questions([self.card.id]).get(self.card.id, []) if self.card and self.verb == "collapse" else []
+
+    @property
     def about(self) -> str:
         return " ".join(self.command.describe().split("\n\n")[0].split())
 
@@ -140,7 +146,8 @@ class VerbForm:
 
     @cached_property
     def fields(self) -> list[Field]:
-        return [self._field(parameter) for parameter in self._parameters]
+        in_order = sorted(self._parameters, key=lambda each: not (each.flag == "title" or each.arg.multiline))
+        return [self._field(parameter) for parameter in in_order]
 
     @property
     def first_fields(self) -> list[Field]:
@@ -182,6 +189,11 @@ class VerbForm:
 def line_to_copy(words: list[str]) -> str:
     """`hermes flow` exists only once Hermes is connected."""
     return argv.shell_line(words, "hermes" if (home() / "hermes-connections.json").exists() else "cockpit")
+
+
+def _is_subject(parameter: Parameter) -> bool:
+    """Whether it says what the command is about, so that a button which gives it leaves nothing to choose."""
+    return parameter.flag in ("board", "slug") or (parameter.arg.positional and bool(parameter.arg.picks))
 
 
 def _offered(verb: str) -> type[Command]:

@@ -45,6 +45,9 @@ _PHRASES = {
     "merge_requested": "asked for it to be merged",
     "merged": "merged it",
     "pushed": "pushed it",
+    "push_requested": "asked for {branch} to be pushed",
+    "push_failed": "could not push it",
+    "workspace_ready": "prepared its workspace",
     "job_failed": "could not finish the job {job}",
 }
 _QUOTED = ("question", "note", "reason", "error", "command")

@@ -74,9 +74,9 @@ def portal(tenant: str, *, board: str | None = None, lane: str | None = None) ->
 
 def _newest(cards: QuerySet[Card], statuses: tuple[Status, ...]) -> list[Card]:
     # Not by the last move, unless that was the delivery: the order would betray moves within a stage.
-    order = "-moved_at" if Status.ARCHIVED in statuses else "-created_at"
+    newest = "-moved_at" if Status.ARCHIVED in statuses else "-created_at"
     needed = cards.only("title", "title_shared", "status", "created_at", "moved_at")
-    return list(needed.filter(status__in=statuses).order_by(order, "id")[:SHOWN])
+    return list(needed.filter(status__in=statuses).order_by("-title_shared", newest, "id")[:SHOWN])
 
 
 def _steps(visible: QuerySet[Card], card_ids: list[str]) -> dict[str, tuple[int, int]]:

@@ -2,7 +2,9 @@
 (() => {
   const { body } = document;
   const notice = document.getElementById("connection");
-  const regions = () => [...document.querySelectorAll("[data-live]")].filter((region) => region.dataset.live);
+  // A page that is not live itself still keeps its banners current.
+  const whole = document.querySelector('[data-live="page"]') !== null;
+  const regions = () => document.querySelectorAll(whole ? '[data-live$="page"]' : '[data-live="frame"]');
   let wanted = false;
   let fetching = false;
   let connected = false;
@@ -24,7 +26,6 @@
   };
 
   async function fetchAndMorph() {
-    const whole = regions().some((region) => region.dataset.live === "page");
     const response = await fetch(whole ? location.href : body.dataset.frame, { headers: { "X-Refresh": "1" } });
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     if (new URL(response.url).pathname === "/login/") {
@@ -60,7 +61,7 @@
 
   function connect() {
     const socket = new WebSocket(location.origin.replace("http", "ws") + body.dataset.socket);
-    socket.onmessage = refresh;
+    socket.onmessage = () => (signedOut ? socket.close() : refresh());
     socket.onopen = () => {
       connected = true;
       failures = 0;

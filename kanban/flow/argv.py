@@ -51,6 +51,8 @@ def from_namespace(command: type[Command], namespace: argparse.Namespace, **defa
     values = {}
     for parameter in command.parameters():
         candidates = (given.get(parameter.name), given.get(f"{parameter.name}_flag"), defaults.get(parameter.name))
+        if None not in candidates[:2]:
+            raise UsageError(f"{parameter.label} is given twice, by position and with --{parameter.flag}. Give one.")
         values[parameter.name] = next((value for value in candidates if value is not None), None)
     return command.from_values(values)
 

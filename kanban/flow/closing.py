@@ -154,8 +154,11 @@ class Discard(CardCommand):
 def discard(card: Card, actor: Actor) -> None:
     owned = card.descendants.filter(status__in=UNFINISHED, assignee__isnull=False).order_by("ancestry")
     handed_out = card.descendants.filter(status=Status.DONE, lane=Lane.HANDED_OUT)
+    if card.reworks and card.reworks.resume == Resume.REVIEW:
+        # The rework may have left edits that nothing has verified.
+        update(card.reworks, resume=Resume.GATES, needs_review=True)
     # Top first, so that no card above is released by the end of one below.
-    for each in [card, *owned, *handed_out]:
+    for each in dict.fromkeys([card, *owned, *handed_out, *card.review_cards.filter(status__in=UNFINISHED)]):
         each.refresh_from_db(fields=["status"])
         wormholes.close(each, actor, grant=False)
         move(each, Status.ARCHIVED, actor, "discarded", cancelled=True)

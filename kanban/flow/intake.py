@@ -44,7 +44,7 @@ class Assign(CardCommand):
     to: NewOwner
 
     def apply(self, card: Card, actor: Actor) -> None:
-        update(card, assignee=find_profile(self.to), held_by_person=False)
+        update(card, assignee=find_profile(self.to), held_by_person=False, resume=Resume.WORK)
         record(card, actor, "assigned", assignee=self.to)
 
 

@@ -42,8 +42,8 @@ def begin(card: Card, actor: Actor, run: Run | None = None) -> None:
 
 
 def adopt_review_card(card: Card) -> bool:
-    """Whether a card in `review` has a reviewer's card. One that has just been added becomes it."""
-    review_card = waiting_review_card(card) if card.status == Status.REVIEW else None
+    """Whether a card in `review`, or in rework, has a reviewer's card. One that has just been added becomes it."""
+    review_card = waiting_review_card(card) if card.status == Status.REVIEW or card.resume == Resume.REVIEW else None
     if review_card and review_card.reviews_id is None:
         update(review_card, reviews=card, **_workspace_of(card))
         reconsider(review_card)
@@ -161,6 +161,6 @@ def _like(card: Card) -> dict[str, Any]:
 def offer_as_review(card: Card) -> None:
     """A reviewer's card that is queued under a card already in `review` still becomes its review."""
     if card.status == Status.TODO and card.assignee and card.assignee.is_reviewer:
-        for parent in Card.objects.filter(child_links__child=card, status=Status.REVIEW):
+        for parent in Card.objects.filter(child_links__child=card):
             adopt_review_card(parent)
         card.refresh_from_db()

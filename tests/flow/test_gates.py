@@ -107,6 +107,25 @@ class TestReview:
         assert commit(board, run, "b" * 40, **PASSED).status == "done"
         assert (fresh(card).status, card.runs.count(), Card.objects.count()) == ("review", 1, 2)
 
+    def test_what_a_discarded_follow_up_left_is_verified_before_it_is_reviewed(self, board):
+        card = in_review(board)
+        board.do("request-changes", card, reason="Add a test")
+        rework = board.claim()
+        board.do("discard", rework.card)
+        assert (fresh(card).status, board.claim()) == ("ready", None)
+        board.settle(rework)
+        check = board.claim()
+        assert (check.card, check.engine, board.settle(check).status) == (card, "", "review")
+
+    def test_a_reviewers_card_added_during_rework_reviews_the_result(self, board):
+        card = in_review(board)
+        board.do("request-changes", card, reason="Add a test")
+        added = board.card(assignee="reviewer", parents=[card.id])
+        commit(board, board.claim(), "b" * 40)
+        assert (board.claim().card, fresh(added).reviews) == (added, card)
+        board.do("discard", card)
+        assert fresh(added).cancelled
+
     def test_verification_and_review_share_the_limit_of_rounds(self, board):
         card = board.complete(board.running(workspace="worktree", verify="make test"), **FAILED)
         commit(board, board.claim(), **PASSED)

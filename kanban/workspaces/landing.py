@@ -33,7 +33,8 @@ def land(landing: Landing, base: Base) -> timedelta | None:
         old, tip = base.local(), base.tip()
     if repository.contains(tip, landing.commit):
         ours = landing.merge_commit and repository.contains(tip, landing.merge_commit)
-        return record_merge(landing, base, landing.merge_commit if ours else landing.commit)
+        record_merge(landing, base, landing.merge_commit if ours else landing.commit)
+        return None
     carried.check_carried(card, repository, landing.commit, tip)
     advance.check_movable(base)
 
@@ -55,8 +56,10 @@ def land(landing: Landing, base: Base) -> timedelta | None:
         with write(quietly=True):
             update(landing, merge_commit=new)
         with repository.lock():
-            moved = advance.advance(base, old, new)
-    return record_merge(landing, base, new) if moved else timedelta(0)
+            if not advance.advance(base, old, new):
+                return timedelta(0)
+    record_merge(landing, base, new)
+    return None
 
 
 def _merge(landing: Landing, base: Base, checkout: Checkout, tip: str) -> str:

@@ -23,7 +23,8 @@ def open_request(landing: Landing, base: Base) -> timedelta | None:
     base.fetch()
     tip = base.tip()
     if repository.contains(base.fetched() or tip, landing.commit):
-        return record_merge(landing, base, landing.commit)
+        record_merge(landing, base, landing.commit)
+        return None
     carried.check_carried(card, repository, landing.commit, tip)
     branches = (f"--head={card.branch}", f"--base={base.branch}")
     earlier = json.loads(_gh(base, "list", *branches, "--state=all", "--json=url,state,headRefOid"))
@@ -44,7 +45,8 @@ def follow(landing: Landing, base: Base) -> timedelta | None:
         return FOLLOW_EVERY
     base.fetch()
     if request["state"] == "MERGED" and _is_of(landing, base, request):
-        return record_merge(landing, base, (request["mergeCommit"] or {}).get("oid", landing.commit))
+        record_merge(landing, base, (request["mergeCommit"] or {}).get("oid", landing.commit))
+        return None
     how = "closed" if request["state"] == "CLOSED" else f"merged without commit {landing.commit[:12]}"
     detail = f"The pull request was {how}. Merge again to open a new one, or reopen the card."
     _note(landing, "pull_request_closed", state=Landing.State.CLOSED, url=landing.url, detail=detail)

@@ -95,9 +95,10 @@ class Repository:
             for name in os.environ
             if not (name in ours or _USERS_SETTINGS.fullmatch(name) or (online and _SIGN_IN.fullmatch(name)))
         ]
-        started = Git(cwd).execute(  # type: ignore[call-overload]
+        started = Git(cwd).execute(
             ["env", *hidden, *argv], as_process=True, env=ours, start_new_session=True, pass_fds=self._held
         )
+        assert started.proc is not None
         with started.proc as process:
             try:
                 raw, complaint = process.communicate(timeout=timeout)

@@ -1,15 +1,16 @@
 """A card's worktree before and after a run. Each step first looks at what is there, so any can be repeated."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from django.db.models import Max
 from django.utils import timezone
 
 from kanban.lifecycle.events import update
-from kanban.models import Card, Outcome, Question, Run
+from kanban.models import Card, Landing, Outcome, Question, Run
 from kanban.transaction import write
 from kanban.workspaces import commits
 from kanban.workspaces.base import Prepared, Snapshot, WorkspaceError
@@ -138,18 +139,26 @@ def _needs_setup(card: Card, checkout: Checkout) -> bool:
 
 
 def _merge_sources(card: Card, checkout: Checkout, base: Base, private: list[str]) -> None:
-    repository, work, earlier = checkout.repository, card.original, list[Card]()
+    repository, merged = checkout.repository, list[Card]()
     for source in sources(card):
-        commit = source.commit
-        if not source.unmerged and not repository.contains(tip := base.tip(), commit):
-            commit = tip  # It was squashed, so only the base has it in its final form.
-        elif not repository.resolve(commit):
+        commit = _commit_of(source, checkout, base)
+        if not repository.resolve(commit):
             raise WorkspaceError(
-                f"{work.id} builds on {source.id}, whose commit {commit[:12]} is not in {repository.path}. "
+                f"{card.id} builds on {source.id}, whose commit {commit[:12]} is not in {repository.path}. "
                 "Restore it, or unlink the two cards."
             )
-        _merge(card, checkout, commit, f"Merge {source.id} into {work.id}", private, source, earlier)
-        earlier.append(source)
+        ask = partial(_ask_once, card, source, merged, repository)
+        _merge(card, checkout, commit, f"Merge {source.id} into {card.original.id}", private, ask)
+        merged.append(source)
+
+
+def _commit_of(source: Card, checkout: Checkout, base: Base) -> str:
+    """Work that was squashed is taken in the form in which it reached the base."""
+    squashed = Landing.objects.filter(card=source, commit=source.commit, state=Landing.State.MERGED).exclude(url="")
+    landing = squashed.first()
+    if landing is None or checkout.repository.contains(checkout.head(), source.commit):
+        return source.commit
+    return checkout.repository.resolve(landing.merge_commit) or base.tip()
 
 
 def _merge(
@@ -158,25 +167,15 @@ def _merge(
     commit: str,
     message: str,
     private: list[str],
-    source: Card | None = None,
-    earlier: list[Card] | None = None,
+    question: Callable[[list[str]], str] = lambda conflicts: "",
 ) -> None:
-    """A conflict is left for the agent. With a source's work, a founder is asked first, once."""
+    """A conflict is left for the agent, unless there is a `question` to put to a founder first."""
     if checkout.repository.contains(checkout.head(), commit):
         return
-    conflicts = commits.start_merge(checkout, commit)
-    if conflicts and source:
-        opening = f"The work of {source.id} ({source.commit[:12]}) conflicts with "
-        answered = Question.objects.filter(wormhole__card=card, wormhole__closed_at__isnull=False)
-        if not answered.filter(text__startswith=opening).exists():
+    if conflicts := commits.start_merge(checkout, commit):
+        if text := question(conflicts):
             commits.abandon_merge(checkout)
-            rivals = [other.id for other in earlier or [] if _touches(checkout.repository, other, conflicts)]
-            others = f"that of {', '.join(rivals)}" if rivals else f"what {card.id} already has from its base or runs"
-            raise WorkspaceError(
-                f"{opening}{others}, in: {_listed(conflicts)}. "
-                f"Collapse this to have the owner of {card.id} resolve it, or reopen one of those cards first."
-            )
-    if conflicts:
+            raise WorkspaceError(text)
         newest_run = Run.objects.filter(card=card).aggregate(newest=Max("id", default=0))["newest"]
         files = sorted({*conflicts, *_untold_conflicts(card.original, checkout)})
         draft = checkout.note(f"{_CONFLICTS}.new")
@@ -184,6 +183,19 @@ def _merge(
         draft.replace(checkout.note(_CONFLICTS))
     checkout.note(_SET_UP).unlink(missing_ok=True)
     commits.conclude_merge(checkout, message, private)
+
+
+def _ask_once(card: Card, source: Card, merged: list[Card], repository: Repository, conflicts: list[str]) -> str:
+    opening = f"The work of {source.id} ({source.commit[:12]}) conflicts with "
+    answered = Question.objects.filter(wormhole__card=card, wormhole__closed_at__isnull=False)
+    if answered.filter(text__startswith=opening).exists():
+        return ""
+    rivals = [other.id for other in merged if _touches(repository, other, conflicts)]
+    others = f"that of {', '.join(rivals)}" if rivals else f"what {card.id} already has from its base or its runs"
+    return (
+        f"{opening}{others}, in: {_listed(conflicts)}. "
+        f"Collapse this to have the owner of {card.id} resolve it, or reopen one of those cards first."
+    )
 
 
 def _touches(repository: Repository, card: Card, files: list[str]) -> bool:

@@ -68,7 +68,7 @@ class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # A new profile starts from the model's defaults.
-        self.initial |= {"max_runtime": self.instance.max_runtime, "max_silence": self.instance.max_silence}
+        self.initial.update(max_runtime=self.instance.max_runtime, max_silence=self.instance.max_silence)
 
     def clean_engine(self) -> str:
         engine: str = self.cleaned_data["engine"]
@@ -83,8 +83,7 @@ class ProfileAdmin(CockpitAdmin):
     inlines = [Variables, Fallbacks]
     name_field = "name"
     readonly_fields = ["role"]
-    list_display = ["name", "role", "engine", "model", "is_reviewer", "description"]
-    list_filter = ["engine"]
+    list_display = ["name", "role", "engine", "model", "description"]
     search_fields = ["name", "description"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -104,7 +103,9 @@ class ProfileAdmin(CockpitAdmin):
 
     @admin.display
     def role(self, profile: Profile) -> str:
-        return "Founder (owner)" if profile.is_owner else "Founder" if profile.user_id else "Agent"
+        if profile.user_id:
+            return "Founder (owner)" if profile.is_owner else "Founder"
+        return "Reviewer" if profile.is_reviewer else "Agent"
 
     def save_model(self, request: HttpRequest, obj: Profile, form: Any, change: bool) -> None:
         obj.save()

@@ -44,6 +44,9 @@ class NewUserForm(forms.ModelForm):  # type: ignore[type-arg]
 class UserForm(forms.ModelForm):  # type: ignore[type-arg]
     tenant = forms.ModelChoiceField(Tenant.objects.all(), help_text="They watch this tenant's work.")
 
+    class Meta:
+        help_texts = {"username": "", "is_active": "Clear this to stop them signing in, and keep all else."}
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if hasattr(self.instance, "tenant_user"):

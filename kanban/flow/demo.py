@@ -35,7 +35,9 @@ class Demo(Command):
     verb = "demo"
 
     restart: Annotated[bool, Arg("Archive every card of the demo board, and begin again.")] = False
-    pause: Annotated[int, Field(ge=0, le=60), Arg("Seconds that an agent spends on a step (2).", metavar="N")] = 2
+    pause: Annotated[
+        int, Field(ge=0, le=60), Arg("Seconds that an agent spends on a step (2).", metavar="N", in_form=False)
+    ] = 2
 
     def inspect(self, actor: Actor) -> None:
         _check_names_are_ours()

@@ -32,6 +32,7 @@ def test_the_wheel_holds_every_file_of_the_product(dist):
     assert not [name for name in sources if name.startswith((".venv", ".tools"))]
 
 
+@pytest.mark.long
 def test_a_wheel_runs_the_demo(dist, tmp_path):
     install_and_run_the_demo(next(dist.glob("*.whl")), tmp_path)
 

@@ -80,10 +80,10 @@ class Card(models.Model):
     completed_at = models.DateTimeField(null=True)
 
     # Who made it. `ancestry` lists the cards above it, top first, each followed by "/".
-    under = models.ForeignKey("self", models.PROTECT, null=True, related_name="subcards")
-    root = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    under = models.ForeignKey("self", models.PROTECT, null=True, related_name="subcards", db_index=False)
+    root = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
     ancestry = models.TextField(blank=True)
-    made_by = models.ForeignKey("Run", models.SET_NULL, null=True, related_name="+")
+    made_by = models.ForeignKey("Run", models.SET_NULL, null=True, related_name="+", db_index=False)
     halts_subcards = models.BooleanField(default=False)
 
     # Why it stands where it does.
@@ -120,8 +120,8 @@ class Card(models.Model):
     rounds = models.PositiveIntegerField(default=0)
     feedback = models.TextField(blank=True)
     reviewed_commit = models.CharField(max_length=64, blank=True)  # The last one that was sent back.
-    reviews = models.ForeignKey("self", models.PROTECT, null=True, related_name="review_cards")
-    reworks = models.ForeignKey("self", models.PROTECT, null=True, related_name="follow_ups")
+    reviews = models.ForeignKey("self", models.PROTECT, null=True, related_name="review_cards", db_index=False)
+    reworks = models.ForeignKey("self", models.PROTECT, null=True, related_name="follow_ups", db_index=False)
 
     # What its owner claimed.
     summary = models.TextField(blank=True)
@@ -141,6 +141,11 @@ class Card(models.Model):
             models.Index(fields=["assignee", "status"], name="card_by_owner"),
             models.Index(fields=["tenant", "status", "-moved_at"], name="card_by_tenant"),
             models.Index(fields=["halts_subcards"], condition=Q(halts_subcards=True), name="card_halting"),
+            # Nearly every row is null in these, and SQLite would walk a full index to answer "is null".
+            *(
+                models.Index(fields=[link], condition=Q(**{f"{link}__isnull": False}), name=f"card_{link}")
+                for link in ("under", "root", "made_by", "reviews", "reworks")
+            ),
         ]
         constraints = [
             models.CheckConstraint(condition=Q(status__in=Status.values), name="known_status"),

@@ -11,7 +11,7 @@ from kanban.flow import fields
 from kanban.flow.command import CardCommand, Command, Reply
 from kanban.flow.creating import BoardSlug
 from kanban.flow.fields import Arg, Name
-from kanban.models import Card, Status
+from kanban.models import Card, Landing, Status
 from kanban.models.card import UNARCHIVED
 from kanban.queries import documents, texts
 from kanban.queries.context import context_for
@@ -40,6 +40,7 @@ class Show(CardCommand):
         visible = visible_cards(actor).values_list("id", flat=True)
         events = card.events.order_by("-id")
         wormhole, wait = card.open_wormhole, waits([card]).get(card.id)
+        landing = Landing.objects.filter(card=card).first() if card.commit else None
         done, total = progress([card.id]).get(card.id, (0, 0))
         document = {
             "task": documents.card_document(card),
@@ -51,6 +52,7 @@ class Show(CardCommand):
             "runs": [documents.run_document(run) for run in card.runs.all()],
             "wormhole": documents.wormhole_document(wormhole) if wormhole else None,
             "waiting": wait.in_words(zone) if wait else None,
+            "landing": documents.landing_document(landing) if landing else None,
             "subcards": {"done": done, "total": total},
             "workspace": str(location(card)),
         }

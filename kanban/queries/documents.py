@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from kanban.models import Card, Comment, Event, Outcome, Run, Wormhole
+from kanban.models import Card, Comment, Event, Landing, Outcome, Run, Wormhole
 
 Document = dict[str, Any]
 
@@ -98,3 +98,8 @@ def wormhole_document(wormhole: Wormhole) -> Document:
             for question in wormhole.questions.all()
         ],
     }
+
+
+def landing_document(landing: Landing) -> Document:
+    fields = ("state", "commit", "merge_commit", "pushed", "url", "detail")
+    return {name: None if (value := getattr(landing, name)) == "" else value for name in fields}

@@ -64,6 +64,7 @@ def card_page(shown: Document, zone: tzinfo) -> str:
         "Workspace": f"{card['workspace_kind']}, {shown['workspace']}",
         "Branch": card["branch_name"],
         "Commit": card["commit"],
+        "Landing": shown["landing"] and _landing(shown["landing"]),
         "Parents": ", ".join(shown["parents"]),
         "Children": ", ".join(shown["children"]),
         "Under": card["under"],
@@ -101,3 +102,8 @@ def stats_page(stats: Document) -> str:
     )
     age = stats["oldest_ready_age_seconds"]
     return counts if age is None else f"{counts}\n\nThe oldest ready card was made {format_duration(age)} ago."
+
+
+def _landing(landing: Document) -> str:
+    facts = (landing["state"], landing["pushed"] is False and "not pushed", landing["url"], landing["detail"])
+    return ", ".join(filter(None, facts))

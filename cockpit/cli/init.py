@@ -123,7 +123,7 @@ def _try(terminal: Terminal, command: Init, options: argparse.Namespace, *, aski
             terminal.say(f"{'':<12}| {line}")
         return trial
 
-    trials = []
+    trials: list[Trial] = []
     if (command.setup or command.verify) and wanted(options.try_commands, "Try the commands in a throwaway clone?"):
         project = command.project()
         trials += map(shown, try_commands(project, command.setup or "", command.verify or "", command.copy_files or []))

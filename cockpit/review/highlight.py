@@ -81,7 +81,7 @@ def _coloured(lexer: Lexer, lines: list[str]) -> list[str]:
 
 @cache
 def _class_of(kind: token._TokenType) -> str:
-    return next((name for family, name in _CLASSES if kind in family), "")
+    return next((name for family, name in _CLASSES if kind[: len(family)] == family), "")
 
 
 @lru_cache(maxsize=1024)

@@ -48,10 +48,10 @@ def try_commands(project: Project, setup: str, verify: str, copy_files: list[str
     with _throwaway() as folder:
         checkout = folder / "checkout"
         project.git("clone", "--quiet", "--shared", "--branch", project.branch, "--", str(project.root), str(checkout))
-        for name in copy_files:
-            if (project.root / name).is_file() and (checkout / name).resolve().is_relative_to(checkout.resolve()):
-                (checkout / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(project.root / name, checkout / name)
+        # A worktree shares the repository's own ignore rules, and a clone does not.
+        _copy(project.repository.git_folder, checkout / ".git", "info/exclude")
+        for name in filter(None, copy_files):
+            _copy(project.root, checkout, name)
         for step, command in (("Setup", setup), ("Verify", verify)):
             if not command:
                 continue
@@ -109,6 +109,16 @@ def _advice(program: Program, failure: Failure | None, environment: dict[str, st
     if withheld := [name for name in program.variables_here if name not in environment]:
         return f"{cause} Runs do not get {withheld[0]} from your shell unless you choose --pass-env {withheld[0]}."
     return f"{cause} Run `{program.name}` yourself, sign in, and try again."
+
+
+def _copy(origin: Path, checkout: Path, name: str) -> None:
+    source, target = origin / name, checkout / name
+    if source.exists() and target.resolve().is_relative_to(checkout.resolve()):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+        else:
+            shutil.copy(source, target)
 
 
 @contextmanager

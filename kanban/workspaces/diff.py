@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from io import BytesIO
 from itertools import islice
@@ -36,9 +36,9 @@ class Change:
     new_mode: str
     old_blob: str
     new_blob: str
-    binary: bool
-    added: int
-    removed: int
+    binary: bool = True
+    added: int = 0
+    removed: int = 0
 
     @property
     def is_submodule(self) -> bool:
@@ -97,19 +97,23 @@ def changes_between(repository: Path, old: str, new: str) -> tuple[Change, ...]:
     """Between two commits, given by their full ids. That never changes, so it is remembered."""
     output = _read(Repository(repository), *_DIFF, "--raw", "--numstat", "--no-abbrev", old, new)
     words = iter(output.split(b"\0")[:-1])
-    listed, counted = [], []
+    changes, counted = list[Change](), 0
+    # Git lists every file, and then gives the counts of each in the same order.
     for word in words:
         if word.startswith(b":"):
             *sides, letter = word[1:].decode().split()
+            old_mode, new_mode, old_blob, new_blob = (side if side.strip("0") else "" for side in sides)
             paths = [next(words).decode(errors="backslashreplace") for _ in range(2 if letter[0] == "R" else 1)]
-            known = [side if side.strip("0") else "" for side in sides]
-            listed.append((len(listed), _STATUSES.get(letter[0], "modified"), paths[-1], paths[0], *known))
+            status = _STATUSES.get(letter[0], "modified")
+            changes.append(Change(len(changes), status, paths[-1], paths[0], old_mode, new_mode, old_blob, new_blob))
         else:
             added, removed, path = word.split(b"\t", 2)
-            counted.append((True, 0, 0) if added == b"-" else (False, int(added), int(removed)))
+            if added != b"-":
+                changes[counted] = replace(changes[counted], binary=False, added=int(added), removed=int(removed))
+            counted += 1
             if not path:  # A rename's two paths follow.
                 next(words), next(words)
-    return tuple(Change(*file, *counts) for file, counts in zip(listed, counted, strict=True))  # type: ignore[call-arg]
+    return tuple(changes)
 
 
 def rows_of(repository: Repository, change: Change, start: int = 0) -> tuple[list[Row], bool]:

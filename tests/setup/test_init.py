@@ -156,6 +156,13 @@ def test_commands_are_tried_in_a_clone_with_the_copied_files_and_no_keys(init, i
     assert not list(data_folder.glob("trial-*"))
 
 
+def test_a_trial_has_the_ignore_rules_and_the_copied_folders_that_a_worktree_would(init, install, repo):
+    install("claude")
+    repo.write({".git/info/exclude": "*.out\ncerts/\n", "certs/dev.pem": ""})
+    said = init("--try-commands", "--copy-file", "certs", "--setup", "touch built.out", "--verify", "cat certs/dev.pem")
+    assert "Verify: `cat certs/dev.pem` passed" in said
+
+
 def test_a_failed_trial_shows_its_output_and_sets_nothing_up(init, install):
     install("claude")
     said = init("--try-commands", "--copy-file", "", status=1)

@@ -10,7 +10,7 @@ from profiles.models import Profile
 
 
 def return_to_pool(card: Card, actor: Actor) -> None:
-    """A live run is stopped. Work that was in review goes back there, without a run, once it is promoted."""
+    """A live run is stopped. The card keeps its workspace, where its next owner takes up the work."""
     move(
         card,
         Status.TRIAGE,
@@ -20,7 +20,7 @@ def return_to_pool(card: Card, actor: Actor) -> None:
         assignee_id=None,
         held_by_person=False,
         lane=Lane.FOUNDERS,
-        resume=Resume.REVIEW if card.status == Status.REVIEW else card.resume,
+        resume=Resume.WORK,
         **FRESH_ATTEMPTS,
     )
 

@@ -53,13 +53,15 @@ def test_deleting_a_profile_stops_its_runs_and_loses_no_card_or_history(cli, boa
         assert card.version == card.events.last().id
 
 
-def test_work_in_review_returns_there_once_it_has_a_new_owner(cli, board):
+def test_work_in_review_keeps_its_summary_and_is_taken_up_by_its_new_owner(cli, board):
     Profile.objects.filter(name="builder").update(requires_review=True)
     card = board.complete(board.running())
     cli("profile", "delete", "builder")
+    assert (card.status, fresh(card).in_pool, fresh(card).summary) == ("review", True, "Done.")
     board.do("assign", card, to="writer")
     board.do("promote", card)
-    assert fresh(card).status == "review"
+    run = board.claim()
+    assert (run.card_id, run.profile, run.engine) == (card.id, "writer", "command")
 
 
 def test_deleting_a_lender_stops_the_run_on_its_engine_and_keeps_the_owner(cli, board):

@@ -13,7 +13,7 @@ from cockpit.founder.paging import sizes
 from kanban.actor import Actor
 from kanban.flow.argv import compose
 from kanban.flow.closing import Solve
-from kanban.models import Card, Landing, Lane, Status, WorkspaceKind
+from kanban.models import Card, Landing, Lane, Run, Status, WorkspaceKind
 from kanban.models.card import FINISHED
 from kanban.queries.lookup import find_card
 from kanban.queries.subcards import progress
@@ -58,12 +58,19 @@ def page(request: HttpRequest, card_id: str) -> HttpResponse:
         "live": live,
         "progress": progress([card.id]).get(card.id) if rows["subcards"] else None,
         "usage": totals(card.runs.all()) if runs else None,
-        "seen": next((run for run in runs if run.commit or run.verify_passed is not None), None),
+        "seen": _last_observed(card, runs),
         "landing": Landing.objects.filter(card=card).first() if card.has_changes else None,
         "holding": _holding(card, actor) if card.status == Status.WITH_HUMAN else None,
         "in_worktree": card.workspace_kind == WorkspaceKind.WORKTREE,
     }
     return render(request, "founder/card.html", context)
+
+
+def _last_observed(card: Card, runs: list[Run]) -> Run | None:
+    """A follow-up works in the original's workspace, so what was seen of its run is the news of the original."""
+    reworked = Run.objects.filter(card__reworks=card).order_by("-id")[: _SCREENFUL["runs"]] if card.rounds else ()
+    observed = (run for run in (*runs, *reworked) if run.commit or run.verify_passed is not None)
+    return max(observed, key=lambda run: run.id, default=None)
 
 
 def _holding(card: Card, actor: Actor) -> dict[str, Any]:

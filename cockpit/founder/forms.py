@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from django.http import QueryDict
 
-from cockpit.founder.values import Value, current_values, options_for
+from cockpit.founder.values import Value, current_values, name_in, options_for
 from kanban.actor import Actor
 from kanban.errors import ForbiddenError, NotFoundError, UsageError
 from kanban.flow import argv
@@ -78,7 +78,7 @@ class VerbForm:
 
     def look_again(self) -> None:
         """After a refusal, which has told the founder what changed."""
-        if card := Card.objects.filter(id=self.typed.get("id", "").replace("\0", "")).first():
+        if card := Card.objects.filter(id=name_in(self.typed, "id")).first():
             self.card, self.seen = card, fingerprint(card)
 
     def check_lane(self) -> None:
@@ -95,7 +95,7 @@ class VerbForm:
     @cached_property
     def card(self) -> Card | None:
         if issubclass(self.command, CardCommand):
-            return find_card(self.typed.get("id", "").replace("\0", ""), self.actor)
+            return find_card(name_in(self.typed, "id"), self.actor)
         return None
 
     @cached_property

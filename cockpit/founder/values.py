@@ -17,14 +17,19 @@ Value = str | list[str]
 _CARDS_OFFERED = 200
 
 
+def name_in(typed: QueryDict, flag: str) -> str:
+    """Fit to look up before the command has checked it: PostgreSQL takes no NUL."""
+    return typed.get(flag, "").replace("\0", "")
+
+
 def current_values(command: type[Command], given: QueryDict, actor: Actor) -> dict[str, Value]:
     """By flag, for the commands that change only what they are given."""
     row: Card | Board
     if command is Edit:
-        row = find_card(given.get("id", ""), actor)
+        row = find_card(name_in(given, "id"), actor)
         special = {"workspace": f"{row.workspace_kind}:{row.workspace_path}".removesuffix(":")}
     elif command is SetBoard:
-        row = find_board(given.get("slug", ""), actor)
+        row = find_board(name_in(given, "slug"), actor)
         special = {"max_running": str(row.max_running or 0)}
     else:
         return {}
@@ -53,8 +58,8 @@ def options_for(parameter: Parameter, typed: QueryDict) -> list[tuple[str, str]]
             profiles = Profile.objects.values_list("name", "engine")
             return [(name, f"{name} ({engine or 'person'})") for name, engine in profiles]
         case "card":
-            named = [typed.get(flag, "").replace("\0", "") for flag in ("id", "parent", "child")]
-            boards = Board.objects.filter(Q(slug=typed.get("board", "")) | Q(slug__in=_boards_of(named)))
+            named = [name_in(typed, flag) for flag in ("id", "parent", "child")]
+            boards = Board.objects.filter(Q(slug=name_in(typed, "board")) | Q(slug__in=_boards_of(named)))
             cards = Card.objects.filter(status__in=UNARCHIVED).exclude(id__in=named)
             cards = cards.filter(board__in=boards) if boards else cards
             return list(cards.order_by("-version").values_list("id", "title")[:_CARDS_OFFERED])

@@ -26,10 +26,11 @@ _BUCKETS: dict[str, tuple[str, str, tuple[str, ...], str]] = {
 
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
-    if not Board.objects.exists():
+    boards = list(Board.objects.values_list("slug", flat=True))
+    if not boards:
         return render(request, "founder/welcome.html")
     actor = actor_of(request)
-    buckets = workbench.buckets(actor.name, sizes(request))
+    buckets = workbench.buckets(actor.name, boards, sizes(request))
     questions = workbench.open_questions([card.id for card in buckets["wormholes"].cards])
     stranded = waits(buckets["stranded"].cards)
     sections: list[dict[str, Any]] = []

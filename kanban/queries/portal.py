@@ -9,6 +9,7 @@ from django.db.models import Count, Q, QuerySet
 
 from kanban.models import Card, Status
 from kanban.models.card import FINISHED
+from kanban.queries.workbench import STEP_OF_A_REVIEW
 from profiles.models import Tenant
 
 SHOWN = 50
@@ -64,7 +65,7 @@ def portal(tenant: str, *, board: str | None = None, lane: str | None = None) ->
     cards = visible.filter(**{name: value for name, value in (("board", board), ("lane", lane)) if value})
     counts = Counter(dict(cards.values_list("status").annotate(Count("id"))))
     rows = {name: _newest(cards, statuses) for name, statuses in STAGES.items()}
-    steps = _steps(visible, [card.id for shown in rows.values() for card in shown])
+    steps = _steps(tenant, [card.id for shown in rows.values() for card in shown])
     stages = (
         Stage(name, sum(counts[status] for status in STAGES[name]), tuple(_item(card, steps) for card in shown))
         for name, shown in rows.items()
@@ -79,9 +80,10 @@ def _newest(cards: QuerySet[Card], statuses: tuple[Status, ...]) -> list[Card]:
     return list(needed.filter(status__in=statuses).order_by("-title_shared", newest, "id")[:SHOWN])
 
 
-def _steps(visible: QuerySet[Card], card_ids: list[str]) -> dict[str, tuple[int, int]]:
-    subcards = visible.filter(under__in=card_ids, reviews=None, reworks=None).values_list("under")
-    counts = subcards.annotate(done=Count("id", filter=Q(status__in=FINISHED)), all=Count("id"))
+def _steps(tenant: str, card_ids: list[str]) -> dict[str, tuple[int, int]]:
+    subcards = Card.objects.filter(under__in=card_ids, cancelled=False).exclude(STEP_OF_A_REVIEW).values_list("under")
+    theirs = Q(tenant=tenant)
+    counts = subcards.annotate(done=Count("id", filter=theirs & Q(status__in=FINISHED)), all=Count("id", filter=theirs))
     return {card_id: (done, total) for card_id, done, total in counts}
 
 

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from kanban.models import Card, Landing, Lane, Question, Run, Status, Wormhole
 from kanban.queries.waiting import stranded_cards
 
 SCREENFUL = 10
+# Always used negated: asked for null, SQLite chooses the index of one of these columns, and walks nearly every card.
+STEP_OF_A_REVIEW = Q(reviews__isnull=False) | Q(reworks__isnull=False)
+_HOLDABLE = (Status.TRIAGE, Status.WITH_HUMAN, Status.BLOCKED)
 
 
 @dataclass(frozen=True)
@@ -26,29 +29,36 @@ class Bucket:
         return len(self.cards) + 3 * SCREENFUL
 
 
-def buckets(founder: str, sizes: Mapping[str, int]) -> dict[str, Bucket]:
-    asking = Wormhole.objects.filter(closed_at=None).values("card")
-    operable = Card.objects.filter(lane=Lane.FOUNDERS).exclude(id__in=asking)
-    mine = Q(assignee=founder) & (Q(status__in=[Status.TRIAGE, Status.WITH_HUMAN]) | Q(held_by_person=True))
+def buckets(founder: str, boards: list[str], sizes: Mapping[str, int]) -> dict[str, Bucket]:
+    asking = list(Wormhole.objects.filter(closed_at=None).values_list("card", flat=True))
+    # Naming the boards lets the columns' index serve these too.
+    operable = Card.objects.filter(board__in=boards, lane=Lane.FOUNDERS).exclude(id__in=asking)
+    triage, blocked = operable.filter(status=Status.TRIAGE), operable.filter(status=Status.BLOCKED)
+    held = Card.objects.filter(assignee=founder, status__in=_HOLDABLE, lane=Lane.FOUNDERS).exclude(id__in=asking)
     wanted = {
         "wormholes": Card.objects.filter(id__in=asking),
         "reviews": operable.filter(status=Status.REVIEW),
-        "stranded": Card.objects.filter(id__in=[card.id for card in stranded_cards()]).exclude(id__in=asking),
-        "held": operable.filter(mine, status__in=[Status.TRIAGE, Status.WITH_HUMAN, Status.BLOCKED]),
-        "finalize": operable.filter(status=Status.DONE, reviews=None, reworks=None),
-        "blocked": operable.filter(status=Status.BLOCKED).exclude(mine),
-        "assigned": operable.filter(status=Status.TRIAGE, assignee__isnull=False).exclude(assignee=founder),
-        "pool": operable.filter(status=Status.TRIAGE, assignee=None),
+        "stranded": Card.objects.filter(id__in=[card.id for card in stranded_cards() if card.id not in asking]),
+        "held": held,
+        "finalize": operable.filter(status=Status.DONE).exclude(STEP_OF_A_REVIEW),
+        "blocked": blocked.exclude(assignee=founder),
+        "assigned": triage.exclude(assignee=None).exclude(assignee=founder),
+        "pool": triage.filter(assignee=None),
     }
-    return {key: _bucket(key, cards, sizes.get(key, SCREENFUL)) for key, cards in wanted.items()}
-
-
-def _bucket(key: str, cards: QuerySet[Card], size: int) -> Bucket:
-    # Sorting bare ids is quicker than sorting whole rows.
-    first = cards.order_by("-priority", "created_at").values("id")[:size]
-    whole = Card.objects.filter(id__in=first).select_related("board", "assignee").defer("body", "metadata", "input")
-    shown = list(whole.order_by("-priority", "created_at"))
-    return Bucket(key, cards.count() if len(shown) == size else len(shown), shown)
+    first = {
+        key: list(cards.order_by("-priority", "created_at").values_list("id", flat=True)[: sizes.get(key, SCREENFUL)])
+        for key, cards in wanted.items()
+    }
+    whole = Card.objects.defer("body", "input", "metadata", "result", "feedback").prefetch_related("board", "assignee")
+    rows = whole.in_bulk([card_id for ids in first.values() for card_id in ids])
+    return {
+        key: Bucket(
+            key,
+            wanted[key].count() if len(ids) == sizes.get(key, SCREENFUL) else len(ids),
+            [rows[card_id] for card_id in ids],
+        )
+        for key, ids in first.items()
+    }
 
 
 def open_questions(card_ids: list[str]) -> dict[str, list[Question]]:

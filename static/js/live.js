@@ -33,9 +33,10 @@
       return show("signed-out", "You are signed out, so this page is no longer updated.");
     }
     if (!response.ok) return show("failing", fresh.getElementById("advice")?.textContent ?? "This page cannot be updated.");
+    const ignoreActiveValue = document.activeElement.matches("input, textarea, select");
     for (const region of regions()) {
       const next = fresh.getElementById(region.id);
-      if (next) Idiomorph.morph(region, [...next.childNodes], { morphStyle: "innerHTML", ignoreActiveValue: true, callbacks });
+      if (next) Idiomorph.morph(region, [...next.childNodes], { morphStyle: "innerHTML", ignoreActiveValue, callbacks });
     }
     if (whole) document.title = fresh.title;
     document.dispatchEvent(new Event("live:morphed"));

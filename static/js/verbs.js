@@ -77,6 +77,11 @@
     }
   });
 
+  // A stale form comes back ready to be sent again, and the second half of a double click must not do that.
+  document.addEventListener("click", (event) => {
+    if (event.detail > 1 && event.target.closest("form.verb [type=submit]")) event.preventDefault();
+  });
+
   document.addEventListener("input", ({ target }) => {
     if (!("repeats" in target.dataset) || !target.value) return;
     const next = Object.assign(target.cloneNode(), { value: "" });

@@ -36,9 +36,9 @@ def visit(browser):
             if message.type == "error" and not refused and not any(text in message.text for text in allowed):
                 errors.append(f"{message.text} at {message.location['url']}")
 
+        context.on("console", note)
+        context.on("weberror", lambda thrown: errors.append(str(thrown.error)))
         page = context.new_page()
-        page.on("console", note)
-        page.on("pageerror", lambda error: errors.append(str(error)))
         page.goto(cockpit.run("user", "link", *([user] if user else [])).stdout.strip())
         return page
 

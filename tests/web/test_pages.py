@@ -139,6 +139,15 @@ def test_a_claim_is_shown_apart_from_what_the_system_saw(board, founder):
     assert "dispatcher saw the verify command fail." in page.find("id", "history").text
 
 
+def test_after_rework_the_evidence_is_that_of_the_follow_ups_run(board, founder):
+    Profile.objects.filter(name="builder").update(requires_review=True)
+    seen = {"verify_command": "make test", "verify_passed": True}
+    card = board.complete(board.running(verify="make test"), verify_output="first", **seen)
+    board.do("request-changes", card, reason="Again.")
+    board.complete(board.claim(), verify_output="second", **seen)
+    assert "second" in read(founder.get(f"/c/{card.id}/")).find("id", "observed").text
+
+
 def test_a_card_says_why_it_waits_and_names_its_relatives(board, founder):
     parent = board.card("Comes first")
     child = board.card("Comes second", assignee="builder", parents=[parent.id])

@@ -105,5 +105,5 @@ def stats_page(stats: Document) -> str:
 
 
 def _landing(landing: Document) -> str:
-    facts = (landing["state"], landing["pushed"] is False and "not pushed", landing["url"], landing["detail"])
+    facts = (landing["state"], "not pushed" if landing["pushed"] is False else "", landing["url"], landing["detail"])
     return ", ".join(filter(None, facts))

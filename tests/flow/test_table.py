@@ -43,11 +43,14 @@ VERBS = {
     "heartbeat": ({}, {"running": "running"}),
     "show": ({}, STAYS),
     "why": ({}, STAYS),
+    "attach": ({"filename": "a.txt", "content_base64": "YQ=="}, STAYS),
+    "attach-url": ({"url": "no-such-scheme:a.txt"}, {}),
+    "attachments": ({}, STAYS),
     "merge": ({}, {}),  # These two need a commit, which these cards lack.
     "push": ({}, {}),
 }
-ON_ANY_CARD = {"comment", "show"}
-ON_ITS_OWN_CARD = {*ON_ANY_CARD, "block", "solve", "wormhole", "heartbeat"}
+ON_ANY_CARD = {"attachments", "comment", "show"}
+ON_ITS_OWN_CARD = {*ON_ANY_CARD, "attach", "block", "solve", "wormhole", "heartbeat"}
 
 
 def card_in(board, state):
@@ -103,13 +106,13 @@ def test_a_run_has_only_its_allow_list_on_its_own_card(board, verb):
         board.do(verb, run.card, actor=run, **VERBS[verb][0])
         assert fresh(run.card).status == "running"
     else:
-        with pytest.raises(ForbiddenError):
+        with pytest.raises(RefusalError if verb == "attach-url" else ForbiddenError):
             board.do(verb, run.card, actor=run, **VERBS[verb][0])
         assert everything() == before
 
 
 def test_a_run_has_no_verb_beyond_the_allow_list():
-    allowed = {*ON_ITS_OWN_CARD, "create", "link", "list", "stats", "approve", "request-changes"}
+    allowed = {*ON_ITS_OWN_CARD, "attach-url", "create", "link", "list", "stats", "approve", "request-changes"}
     assert {verb for verb, command in commands().items() if command.open_to_runs} - {"context"} <= allowed
     assert not any(command.open_to_runs for group in ("user", "profile") for command in commands(group).values())
 

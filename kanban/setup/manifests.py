@@ -96,7 +96,8 @@ def _python(project: Project) -> Commands:
     manifest = _parsed(project, "pyproject.toml", tomllib.loads)
     is_package = "project" in manifest or "setup.py" in project.files
     extras = [name for name in _TEST_GROUPS if name in _table(manifest, "project", "optional-dependencies")]
-    groups = [name for name in _TEST_GROUPS if name in _table(manifest, "dependency-groups")]
+    declared = _table(manifest, "dependency-groups")
+    groups = [name for name in _TEST_GROUPS if isinstance(declared.get(name), list)]
     mentions = "\n".join(map(project.text, ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", *requirements]))
     uses_pytest = "pytest" in mentions.lower() or bool({"pytest.ini", "conftest.py"} & project.files)
 
@@ -110,7 +111,7 @@ def _python(project: Project) -> Commands:
     elif requirements or is_package:
         wanted = [word for name in requirements for word in ("-r", name)]
         wanted += ["-e", f".[{','.join(extras)}]" if extras else "."] if is_package else []
-        wanted += [item for name in groups for item in manifest["dependency-groups"][name] if isinstance(item, str)]
+        wanted += [item for name in groups for item in declared[name] if isinstance(item, str)]
         wanted += ["pytest"] if uses_pytest else []
         hide = "" if project.ignores(".venv/") else " && echo '*' > .venv/.gitignore"
         setup, python = f"python3 -m venv .venv{hide} && .venv/bin/pip install {shlex.join(wanted)}", ".venv/bin/python"

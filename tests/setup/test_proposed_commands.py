@@ -63,6 +63,11 @@ def project(tmp_path, data_folder):
             "poetry install",
             "poetry run python -m pytest",
         ),
+        (
+            {"pyproject.toml": '[project]\n[dependency-groups]\ndev = 1\ntest = ["ruff>=1", {a = 1}]', **IGNORED},
+            f"{VENV} -e . 'ruff>=1'",
+            "",
+        ),
         ({"pyproject.toml": "[tool.ruff]\n", "go.mod": ""}, "go mod download", "go test ./..."),
         (
             {"package.json": PACKAGE, "package-lock.json": "", "Gemfile": "", "spec/a_spec.rb": ""},

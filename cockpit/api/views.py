@@ -20,6 +20,7 @@ from kanban.flow.tools import call_tool, tools
 
 # Users and profiles are managed only from the machine itself, or in the admin site.
 _REMOTE_COMMANDS = ("flow", "kanban", "-h", "--help")
+_MAX_FILE_REQUEST = 36 * 1024 * 1024  # 25 MiB in base64, with room for the other arguments.
 
 
 def endpoint(method: str) -> Callable[[Callable[..., Any]], Callable[..., JsonResponse]]:
@@ -52,7 +53,11 @@ def endpoint(method: str) -> Callable[[Callable[..., Any]], Callable[..., JsonRe
 
 @endpoint("POST")
 def run_verb(request: HttpRequest, actor: Actor, verb: str) -> dict[str, Any]:
-    reply = execute(command_named(verb).from_values(_body(request)), actor, request_key=_request_key(request))
+    reply = execute(
+        command_named(verb).from_values(_body(request, may_hold_a_file=verb == "attach")),
+        actor,
+        request_key=_request_key(request),
+    )
     return {"text": reply.text, "data": reply.data, "notices": reply.notices}
 
 
@@ -83,18 +88,26 @@ def list_tools(request: HttpRequest, actor: Actor) -> list[dict[str, Any]]:
 
 @endpoint("POST")
 def run_tool(request: HttpRequest, actor: Actor, name: str) -> dict[str, Any]:
-    return call_tool(name, _body(request), actor, _request_key(request))
+    return call_tool(name, _body(request, may_hold_a_file=name == "kanban_attach"), actor, _request_key(request))
 
 
-def _body(request: HttpRequest) -> dict[str, Any]:
+def _body(request: HttpRequest, *, may_hold_a_file: bool = False) -> dict[str, Any]:
     try:
-        body = json.loads(request.body or b"{}")
+        body = json.loads(_large_body(request) if may_hold_a_file else request.body or b"{}")
     except RequestDataTooBig:
         raise UsageError("The request is larger than any command allows. Shorten its text.") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"The request's body is not JSON: {error}.") from None
     if not isinstance(body, dict):
         raise UsageError("The request's body must be a JSON object of the command's arguments.")
+    return body
+
+
+def _large_body(request: HttpRequest) -> bytes:
+    """Django's own limit stays low, as it guards the sign-in page too."""
+    body = request.read(_MAX_FILE_REQUEST + 1)
+    if len(body) > _MAX_FILE_REQUEST:
+        raise UsageError("The file is over the limit of 25 MiB. Compress or split it, or link to it.")
     return body
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from cockpit.cli.router import overview
 from cockpit.cli.terminal import Terminal
 from kanban.flow.argv import from_namespace, parser_for
+from kanban.flow.attachments import Attach
 from kanban.flow.command import Command, Reply
 from kanban.flow.execute import execute
 from kanban.flow.registry import command_named, commands
@@ -51,6 +52,8 @@ def read_words(
 
 
 def submit(command: Command, terminal: Terminal, *, as_json: bool = False) -> Reply:
+    if isinstance(command, Attach) and command.path:
+        command = command.model_copy(update={"path": str(terminal.cwd / Path(command.path).expanduser())})
     reply = execute(command, terminal.actor, request_key=terminal.request_key)
     report(reply, terminal, as_json=as_json)
     return reply

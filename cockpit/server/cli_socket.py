@@ -19,6 +19,7 @@ from cockpit.cli.terminal import Terminal
 from cockpit.client import SERVED
 from cockpit.home import KEY_NAME, SOCKET_NAME
 from kanban.actor import OWNER, refuse_runs
+from kanban.dispatch import health
 from kanban.errors import ForbiddenError, RefusalError
 from kanban.folders import home, secret_in
 from kanban.transaction import committed
@@ -68,7 +69,10 @@ class _Handler(socketserver.StreamRequestHandler):
             ):
                 raise ForbiddenError("This is not a command for the server, with the key of its data folder.")
             refuse_runs(_peer_pid(self.connection))
-            return route(request["argv"], terminal)
+            status = route(request["argv"], terminal)
+            if alert := health.current_alert():
+                terminal.warn(alert.text)
+            return status
         except (RefusalError, StorageError) as error:
             terminal.warn(str(error))
             return 1

@@ -34,9 +34,7 @@ _UNSUPPORTED = {
     "goal_mode": (False, "State the goal in the body."),
     "goal_max_turns": (0, "Limit the run with max_runtime_seconds."),
 }
-_NO_ATTACHMENTS = "Cards have no attachments. Keep files in your workspace, and name them as artifacts on completing."
 _INSTEAD = {
-    **dict.fromkeys(("kanban_attach", "kanban_attach_url", "kanban_attachments"), _NO_ATTACHMENTS),
     "kanban_request_review": 'Call kanban_block with a reason that starts "review-required:".',
 }
 # A shorter value is no key, and masking it would garble ordinary words.
@@ -160,7 +158,7 @@ def _masked(value: Any, secrets: re.Pattern[str], depth: int = 0) -> Any:
         return value  # The command refuses it.
     if isinstance(value, dict):
         # The board must be able to find a path, and a variable may hold part of one.
-        paths = ("workspace", "artifacts", "artifact_paths")
+        paths = ("workspace", "artifacts", "artifact_paths", "path", "content_base64")
         return {name: item if name in paths else _masked(item, secrets, depth + 1) for name, item in value.items()}
     if isinstance(value, list):
         return [_masked(item, secrets, depth + 1) for item in value]

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from kanban import attachments
 from kanban.jobs import enqueue
 from kanban.models import Job, Receipt
 from kanban.transaction import write
@@ -19,4 +20,5 @@ def run(job: Job) -> timedelta:
         SignInLink.objects.filter(expires_at__lt=now).delete()
         enqueue("notice_merges")
     expire_run_folders()
+    attachments.sweep()
     return timedelta(hours=6)

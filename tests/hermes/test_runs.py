@@ -66,7 +66,7 @@ def test_a_worker_asks_resumes_with_the_answer_and_works_the_board_through_a_res
     assert any("Which colour?" in str(message) for message in last.messages[: -len(last.this_run)])
     assert "Make it blue" in last.result(0)["worker_context"]
     assert last.result(2)["output"] == f"Heard from {card}."
-    assert "no attachments" in last.result(3)["error"]
+    assert last.result(3)["size"] == 1
     (comment,) = [each["body"] for each in shown["comments"] if each["author"] == "builder"]
     assert comment.startswith("Key: ") and "a1B2" * 3 not in comment
     assert (Path(shown["workspace"]) / "colour.txt").read_text() == "blue"

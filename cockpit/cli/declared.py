@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Mapping
+from pathlib import Path
 
 from cockpit.cli.router import overview
 from cockpit.cli.terminal import Terminal

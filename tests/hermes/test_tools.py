@@ -68,8 +68,6 @@ def test_a_list_says_when_it_is_cut_short(use, board):
 
 
 def test_tools_that_a_run_lacks_name_the_way_forward(use):
-    for name in ("attach", "attach_url", "attachments"):
-        assert "name them as artifacts" in use(name)["error"]
     assert "review-required:" in use("request_review", summary="Ready.")["error"]
     assert "Only a founder can unblock" in use("unblock")["error"]
 

@@ -29,7 +29,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
         return render(request, "founder/mirror.html", context | _mirror(request, board, _MIRRORS[lane]))
     shown = columns(slug, lane, sizes(request), archived="with-archived" in request.GET)
     context["columns"] = list(zip(shown, render_columns(shown), strict=True))
-    context["is_empty"] = not any(column.count for column in shown)
+    context["occupied"] = sum(column.count > 0 for column in shown)
     return render(request, "founder/board.html", context)
 
 

@@ -47,6 +47,8 @@ _PHRASES = {
     "pushed": "pushed {branch} to {remote}",
     "pull_request_opened": "opened a pull request",
     "pull_request_closed": "saw its pull request closed",
+    "sent_back": "sent it back to its owner",
+    "attached": "attached a file",
     "merge_failed": "could not merge it",
     "workspace_freed": "freed its workspace",
     "push_requested": "asked for {branch} to be pushed",

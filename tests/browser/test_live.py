@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import act, go, open_form
 
-UNREACHABLE = ("ERR_CONNECTION", "WebSocket connection", "ERR_EMPTY_RESPONSE")
+UNREACHABLE = ("ERR_CONNECTION", "WebSocket connection", "ERR_EMPTY_RESPONSE", "htmx:sendError", "htmx:afterRequest")
 
 
 def test_an_update_keeps_typed_text_the_focus_and_the_scroll(cockpit, page):

@@ -48,6 +48,8 @@ class Twins:
         if card not in self.tabs:
             self.tabs[card] = self.context.new_page()
             self.tabs[card].goto(f"{self.cockpit.url}/c/{card}/")
+        # A tab at the back draws slowly, and each click waits for it.
+        self.tabs[card].bring_to_front()
         return self.tabs[card]
 
     def preview(self, page, verb, fields, within=None):

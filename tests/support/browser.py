@@ -46,7 +46,7 @@ def visit(browser):
     seen = list(errors)
     for context in contexts:
         context.close()
-    assert seen == []
+    assert not seen, seen
 
 
 @pytest.fixture

@@ -13,13 +13,15 @@ from profiles.secrets import digest
 @dataclass(frozen=True)
 class Actor:
     # "owner" is the local command line, which may act as any founder. `execute` turns it into one.
-    role: Literal["owner", "founder", "run", "system"]
+    role: Literal["owner", "founder", "run", "chat", "system"]
     name: str = ""
     run: Run | None = None
 
 
 OWNER = Actor("owner")
 DISPATCHER = Actor("system", "dispatcher")
+# No profile's name has a colon, so what a chat wrote can never pass for a founder's words.
+_CHAT_PREFIX = "chat:"
 
 
 def founder(name: str) -> Actor:
@@ -28,6 +30,14 @@ def founder(name: str) -> Actor:
 
 def agent_of(run: Run) -> Actor:
     return Actor("run", run.profile, run)
+
+
+def chat_of(profile: str) -> Actor:
+    return Actor("chat", f"{_CHAT_PREFIX}{profile}"[:64])
+
+
+def is_chat(author: str) -> bool:
+    return author.startswith(_CHAT_PREFIX)
 
 
 def bearer_of(token: str) -> Actor:

@@ -154,11 +154,12 @@ class Cooldown(models.Model):
 
 
 class Token(models.Model):
-    """Lets a program act as one founder. Only the hash is stored."""
+    """Lets a program act as one founder, or a Hermes profile's chats make and follow cards. Only the hash is stored."""
 
     profile = models.ForeignKey(Profile, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=200)
     digest = models.CharField(max_length=64, unique=True)
+    for_chat = models.BooleanField(default=False)  # It then has no founder's verbs, whoever its profile is.
     created_at = models.DateTimeField(auto_now_add=True)
 
 

@@ -20,6 +20,7 @@ urlpatterns = [
     path("t/", tenant.home),
     path("", include("cockpit.founder.urls")),
     path("", include("cockpit.review.urls")),
+    path("", include("cockpit.reports.urls")),
 ]
 
 handler400 = errors.bad_request

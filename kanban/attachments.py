@@ -14,10 +14,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
 from kanban.actor import Actor
-from kanban.errors import RefusalError
+from kanban.errors import ForbiddenError, RefusalError
 from kanban.folders import home
 from kanban.lifecycle.events import record
 from kanban.models import Attachment, Card
+from kanban.workspaces.location import location
 
 MAX_BYTES = 25 * 1024 * 1024
 _MAX_NAME = 200
@@ -55,6 +56,15 @@ def store_file(
     with source:
         check_size(path.name, os.fstat(source.fileno()).st_size)
         return store(card_id, source, filename or path.name, content_type)
+
+
+def store_path(card: Card, actor: Actor, path: str, filename: str = "", content_type: str = "") -> Attachment:
+    """A founder may name any file, and a run only one in its workspace."""
+    if not actor.run and actor.role not in ("owner", "founder"):
+        raise ForbiddenError("This credential cannot read the cockpit's files. Send the content, in base64.")
+    workspace = location(card)
+    file = workspace / os.path.expanduser(path)  # noqa: PTH111
+    return store_file(card.id, file, filename, content_type, inside=workspace if actor.run else None)
 
 
 def keep(attachment: Attachment, card: Card, actor: Actor, *, is_artifact: bool = False) -> None:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 from typing import Annotated, BinaryIO, cast
 from urllib.parse import unquote, urlsplit
 
@@ -18,19 +17,9 @@ from kanban.flow.fields import Arg, FilledText, Line, Text
 from kanban.lifecycle.events import record
 from kanban.models import Attachment, Card
 from kanban.queries.lookup import find_card
-from kanban.workspaces.location import location
 
 _Name = Annotated[Line, Arg("The name to keep it under.", "name", "NAME")]
 _Type = Annotated[Line, Arg("Its media type. By default, guessed from its name.", metavar="TYPE")]
-
-
-def store_path(card: Card, actor: Actor, path: str, filename: str = "", content_type: str = "") -> Attachment:
-    """A founder may name any file, and a run only one in its workspace."""
-    if not actor.run and actor.role not in ("owner", "founder"):
-        raise ForbiddenError("This credential cannot read the cockpit's files. Send the content, in base64.")
-    workspace = location(card)
-    file = workspace / os.path.expanduser(path)  # noqa: PTH111
-    return attachments.store_file(card.id, file, filename, content_type, inside=workspace if actor.run else None)
 
 
 class _Attaching(CardCommand):
@@ -70,7 +59,7 @@ class Attach(_Attaching):
         if bool(self.path) == (self.content_base64 is not None):
             raise UsageError("Give either the file's path, or its name and its content in base64.")
         if self.content_base64 is None:
-            return store_path(card, actor, self.path, self.filename, self.content_type)
+            return attachments.store_path(card, actor, self.path, self.filename, self.content_type)
         if not self.filename:
             raise UsageError("Content in base64 needs a file name. Give one.")
         encoded = "".join(self.content_base64.split())

@@ -1,19 +1,25 @@
 """Finishing a card, or giving it up."""
 
 import os
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
+from pydantic import PrivateAttr
+
+from kanban import palace
 from kanban.actor import Actor
+from kanban.artifacts import Artifacts
 from kanban.errors import RefusalError
 from kanban.flow.command import CardCommand, Reply, standing
 from kanban.flow.fields import Arg, CardIds, FilledText, JsonObject, Lines, Text
 from kanban.jobs import enqueue
 from kanban.lifecycle import gates, reviews, wormholes
-from kanban.lifecycle.events import update
+from kanban.lifecycle.events import record, update
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, move, queue
 from kanban.lifecycle.results import record_result
 from kanban.models import Card, Landing, Lane, Result, Resume, Status
 from kanban.models.card import UNFINISHED
+from kanban.queries.handoff import artifact_paths, handoff_comment, object_in
 from kanban.queries.lookup import find_card, visible_cards
 from kanban.workspaces.location import location
 
@@ -31,28 +37,36 @@ class Solve(CardCommand):
     created_cards: Annotated[CardIds, Arg("A card that this work made. It must exist.", "created-card", "ID")] = []
     artifacts: Annotated[Lines, Arg("A file that this work made. It must exist.", "artifact", "PATH")] = []
 
-    def inspect(self, actor: Actor) -> None:
-        listed = self.metadata.get("artifact_paths")
-        declared = [*self.artifacts, *(map(str, listed) if isinstance(listed, list) else [])]
-        if declared:
-            workspace = location(find_card(self.task_id, actor))
-            if missing := [name for name in declared if not os.path.lexists(workspace / os.path.expanduser(name))]:  # noqa: PTH111
-                raise RefusalError(f"These files do not exist: {', '.join(missing)}. Make them, or leave them out.")
+    _copied: Artifacts = PrivateAttr(default_factory=Artifacts)
 
-    def apply(self, card: Card, actor: Actor) -> Reply | None:
+    def inspect(self, actor: Actor) -> None:
+        card = find_card(self.task_id, actor)
+        if self.objection(card, actor) or (actor.run and actor.run.card_id != card.id):
+            return
+        listed = self.metadata.get("artifact_paths")
+        promised = [*self.artifacts, *(listed if isinstance(listed, list) else [])]
+        names = [name for name in promised if isinstance(name, str) and "://" not in name]
+        if missing := [name for name in names if not os.path.lexists(location(card) / os.path.expanduser(name))]:  # noqa: PTH111
+            raise RefusalError(f"These files do not exist: {', '.join(missing)}. Make them, or leave them out.")
+        self._copied = copy_artifacts(card, actor, [*self.artifacts, *artifact_paths(self.metadata)])
+
+    def apply(self, card: Card, actor: Actor) -> Reply:
         self._check_created_cards(card, actor)
         lists = {"artifacts": self.artifacts, "created_cards": self.created_cards}
         metadata = self.metadata | {name: items for name, items in lists.items() if items}
         summary = self.summary or self.result
         if card.status == Status.RUNNING:
-            return give_result(card, actor, Result.COMPLETED, summary, result_text=self.result, metadata=metadata)
+            return give_result(
+                card, actor, Result.COMPLETED, summary, self._copied, result_text=self.result, metadata=metadata
+            )
 
+        remark = self._copied.keep(card, actor)
         update(card, summary=summary, result=self.result, metadata=metadata, assignee_id=card.assignee_id or actor.name)
         if gates.needs_a_check_run(card):
             hand_to_gates(card, actor)
-            return standing(card, "The dispatcher now takes it through its gates.")
+            return standing(card, f"The dispatcher now takes it through its gates. {remark}")
         gates.pass_checks(card, actor)
-        return None
+        return standing(card, remark)
 
     def _check_created_cards(self, card: Card, actor: Actor) -> None:
         if not self.created_cards:
@@ -70,11 +84,23 @@ def hand_to_gates(card: Card, actor: Actor) -> None:
     queue(card, actor, "solved", says={"summary": card.summary}, **FRESH_ATTEMPTS)
 
 
-def give_result(card: Card, actor: Actor, result: Result, summary: str, **claims: Any) -> Reply:
+def copy_artifacts(card: Card, actor: Actor, paths: Sequence[str] = ()) -> Artifacts:
+    """These, and those of the card's handoff comment if the same run or founder wrote it."""
+    comment = handoff_comment(card)
+    own = comment and (comment.run == actor.run if actor.run else comment.run_id is None)
+    commented = artifact_paths(object_in(comment.body)) if comment and own else []
+    return Artifacts.copy(card, actor, [*paths, *commented])
+
+
+def give_result(
+    card: Card, actor: Actor, result: Result, summary: str, copied: Artifacts | None = None, **claims: Any
+) -> Reply:
+    repeated = copied and card.runs.filter(ended_at=None).exclude(result="").exists()
     run = record_result(card, actor, result, summary, **claims)
+    remark = copied.keep(card, actor) if copied and not repeated else ""
     next_step = "Finish now; the card moves when you exit." if actor.run else "The card moves once its run is settled."
     return Reply(
-        f"Recorded for {card.id}: {result}. {next_step}",
+        " ".join(filter(None, [f"Recorded for {card.id}: {result}.", remark, next_step])),
         {"task_id": card.id, "run_id": run.id, "status": card.status, "result": result, "block_kind": run.block_kind},
     )
 
@@ -86,6 +112,7 @@ class Finalize(CardCommand):
     button = "Finalize"
     statuses = frozenset({Status.DONE})
 
+    mempalace: Annotated[bool, Arg("Also file its summary, decisions and artifacts in MemPalace.")] = False
     unmerged: Annotated[
         Literal["keep", "drop"] | None, Arg("Needed when its work is not merged: keep its branch, or delete it.")
     ] = None
@@ -107,13 +134,41 @@ class Finalize(CardCommand):
 
             merged.notice_by_hand([card])
 
-    def apply(self, card: Card, actor: Actor) -> None:
+    def apply(self, card: Card, actor: Actor) -> Reply | None:
         if card.unmerged and self.unmerged is None:
             raise RefusalError(
                 f"The work of {card.id} is not merged. Merge it first, or finalize with --unmerged keep to keep "
                 f"branch {card.branch}, or --unmerged drop to delete it."
             )
         reviews.archive(card, actor, drop=self.unmerged == "drop")
+        if not self.mempalace:
+            return None
+        palace.request_export(card, actor)
+        return standing(card, "The dispatcher files it in MemPalace.")
+
+
+class FileInPalace(CardCommand):
+    """File a finalized card in MemPalace, or try a failed export again now."""
+
+    verb = "mempalace"
+    statuses = frozenset({Status.ARCHIVED})
+
+    cancel: Annotated[bool, Arg("Stop trying to file it.")] = False
+
+    def apply(self, card: Card, actor: Actor) -> Reply:
+        export = palace.export_of(card)
+        if export and export.state == "filed":
+            raise RefusalError(f"{card.id} is already in MemPalace, as {export.detail}. Search for it there.")
+        if card.cancelled:
+            raise RefusalError(f"{card.id} was discarded. Only finalized work is filed.")
+        if not self.cancel:
+            palace.request_export(card, actor)
+            return standing(card, "The dispatcher files it in MemPalace.")
+        if export is None:
+            raise RefusalError(f"{card.id} is not waiting for MemPalace. There is nothing to cancel.")
+        card.jobs.filter(kind=palace.JOB).delete()
+        record(card, actor, "palace_cancelled")
+        return standing(card, "It will not be filed in MemPalace.")
 
 
 class Reopen(CardCommand):

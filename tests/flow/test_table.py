@@ -46,6 +46,7 @@ VERBS = {
     "attach": ({"filename": "a.txt", "content_base64": "YQ=="}, STAYS),
     "attach-url": ({"url": "no-such-scheme:a.txt"}, {}),
     "attachments": ({}, STAYS),
+    "mempalace": ({}, {"archived": "archived"}),
     "merge": ({}, {}),  # These two need a commit, which these cards lack.
     "push": ({}, {}),
 }

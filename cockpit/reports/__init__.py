@@ -1,0 +1,1 @@
+"""The pages of reports and of the doctor, and the download of a card's files."""

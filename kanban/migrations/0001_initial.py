@@ -5,6 +5,7 @@ import django.db.models.deletion
 import django.utils.timezone
 import kanban.models.attachment
 import kanban.models.card
+import kanban.models.plan
 from django.db import migrations, models
 
 
@@ -79,6 +80,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("auto_merge", models.BooleanField(default=False)),
+                ("auto_decompose", models.BooleanField(default=False)),
                 ("max_running", models.PositiveIntegerField(blank=True, null=True)),
                 ("max_subcards", models.PositiveIntegerField(default=100)),
                 ("max_depth", models.PositiveIntegerField(default=8)),
@@ -332,6 +334,81 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Plan",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=kanban.models.plan.new_plan_id, max_length=10, primary_key=True, serialize=False
+                    ),
+                ),
+                ("tenant", models.CharField(blank=True, max_length=64)),
+                ("title", models.CharField(max_length=300)),
+                ("source", models.CharField(max_length=80)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("drafting", "Drafting"),
+                            ("waiting", "Waiting"),
+                            ("accepted", "Accepted"),
+                            ("rejected", "Rejected"),
+                            ("failed", "Failed"),
+                            ("withdrawn", "Withdrawn"),
+                        ],
+                        db_index=True,
+                        max_length=9,
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField(default=0)),
+                ("idempotency_key", models.CharField(blank=True, max_length=200)),
+                ("created_by", models.CharField(max_length=64)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("planner", models.CharField(blank=True, max_length=64)),
+                ("note", models.TextField(blank=True)),
+                ("automatic", models.BooleanField(default=False)),
+                ("closed_by", models.CharField(blank=True, max_length=64)),
+                ("reason", models.TextField(blank=True)),
+                ("made", models.JSONField(default=dict)),
+                (
+                    "board",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="plans", to="kanban.board"
+                    ),
+                ),
+                (
+                    "card",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="plans", to="kanban.card"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PlanRevision",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("document", models.JSONField()),
+                ("basis", models.CharField(blank=True, max_length=64)),
+                ("author", models.CharField(max_length=64)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "plan",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="revisions",
+                        to="kanban.plan",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["number"],
+            },
+        ),
+        migrations.CreateModel(
             name="Run",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -456,6 +533,12 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="runs",
                         to="kanban.machine",
+                    ),
+                ),
+                (
+                    "plan",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="runs", to="kanban.plan"
                     ),
                 ),
             ],
@@ -741,6 +824,27 @@ class Migration(migrations.Migration):
                     ),
                 ],
             },
+        ),
+        migrations.AddConstraint(
+            model_name="plan",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    ("state__in", ["queued", "drafting", "waiting", "accepted", "rejected", "failed", "withdrawn"])
+                ),
+                name="known_plan_state",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="plan",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state__in", ("queued", "drafting", "waiting"))),
+                fields=("card",),
+                name="one_open_plan_per_card",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="planrevision",
+            constraint=models.UniqueConstraint(fields=("plan", "number"), name="one_revision_per_number"),
         ),
         migrations.AddIndex(
             model_name="run",

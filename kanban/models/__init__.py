@@ -5,6 +5,7 @@ from kanban.models.history import Comment, Event, Receipt
 from kanban.models.job import Job
 from kanban.models.landing import Landing
 from kanban.models.limit import Allowance, Budget
+from kanban.models.plan import Plan, PlanRevision, PlanState
 from kanban.models.run import Machine, Outcome, Result, Run
 from kanban.models.wormhole import Question, Scope, Wormhole
 
@@ -24,6 +25,9 @@ __all__ = [
     "Link",
     "Machine",
     "Outcome",
+    "Plan",
+    "PlanRevision",
+    "PlanState",
     "Question",
     "Receipt",
     "Result",

@@ -31,6 +31,7 @@ class Board(models.Model):
     reviews_changes = models.BooleanField(default=True)
     lands_by = models.CharField(max_length=16, choices=LandsBy, default=LandsBy.MERGE)
     auto_merge = models.BooleanField(default=False)
+    auto_decompose = models.BooleanField(default=False)
 
     max_running = models.PositiveIntegerField(null=True, blank=True)
     max_subcards = models.PositiveIntegerField(default=100)

@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from kanban.models.board import Board
 from kanban.models.card import Card
+from kanban.models.plan import Plan
 
 
 class Machine(models.Model):
@@ -52,6 +53,8 @@ class Run(models.Model):
     card = models.ForeignKey(Card, models.CASCADE, related_name="runs")
     board = models.ForeignKey(Board, models.PROTECT, related_name="runs", db_index=False)
     machine = models.ForeignKey(Machine, models.PROTECT, related_name="runs", db_index=False)
+    # A planning run drafts this plan for its card, which stays in triage.
+    plan = models.ForeignKey(Plan, models.CASCADE, null=True, related_name="runs")
 
     # Names, not links, so that history outlives a profile. A run with no engine only takes a card through its gates.
     profile = models.CharField(max_length=64)

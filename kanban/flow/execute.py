@@ -54,10 +54,21 @@ def fingerprint(card: Card) -> str:
     return json.dumps(facts)
 
 
+def open_to_planning(command: type[Command]) -> bool:
+    """A planning run can only read, and propose its plan."""
+    return command.verb == "propose-plan" or (command.open_to_runs and not command.writes)
+
+
 def _check_allowed(command: Command, actor: Actor) -> None:
     if actor.run is None:
         return
-    if not command.open_to_runs:
+    if actor.run.plan_id:
+        if not open_to_planning(type(command)):
+            raise ForbiddenError(
+                f"A planning run cannot {command.verb}: it can only read, and propose a plan. "
+                "Use kanban_propose_plan, or `cockpit flow propose-plan --document JSON`."
+            )
+    elif not command.open_to_runs:
         raise ForbiddenError(f"Only a founder can {command.verb}. Ask for it with a wormhole on your card.")
     for parameter in command.parameters():
         if parameter.arg.founders_only and parameter.name in command.model_fields_set:

@@ -11,7 +11,7 @@ from typing import Any
 from kanban.actor import Actor
 from kanban.errors import RefusalError, UsageError
 from kanban.flow.command import CardCommand, Command
-from kanban.flow.execute import execute
+from kanban.flow.execute import execute, open_to_planning
 from kanban.flow.fields import MAX_NESTING
 from kanban.flow.reading import ListCards
 from kanban.flow.registry import commands
@@ -117,10 +117,22 @@ def tools(*, for_a_run: bool) -> dict[str, Tool]:
     return {name: Tool(name, each, for_a_run) for name, each in named.items() if each.open_to_runs or not for_a_run}
 
 
+def offered_to(actor: Actor) -> list[Tool]:
+    if actor.run and actor.run.plan_id:
+        return [*_planning_tools().values()]
+    return [*tools(for_a_run=bool(actor.run)).values()]
+
+
+@cache
+def _planning_tools() -> dict[str, Tool]:
+    commands_by_name = {name: tool.command for name, tool in tools(for_a_run=False).items()}
+    return {name: Tool(name, each, True) for name, each in commands_by_name.items() if open_to_planning(each)}
+
+
 def call_tool(name: str, arguments: Arguments, actor: Actor, request_key: str = "") -> Arguments:
     """Never raises a refusal: as in Hermes, a failure is `{"error": text}`."""
     try:
-        tool = tools(for_a_run=bool(actor.run)).get(name) or tools(for_a_run=False).get(name)
+        tool = next((each for each in offered_to(actor) if each.name == name), None) or tools(for_a_run=False).get(name)
         if tool is None:
             instead = _INSTEAD.get(name, "Say what you need in a comment instead.")
             raise UsageError(f"Hermes Cockpit has no tool {name[:70]}. {instead}")

@@ -17,7 +17,7 @@ from cockpit.cli.router import StorageError
 from kanban.actor import Actor, bearer_of
 from kanban.dispatch import health
 from kanban.errors import ForbiddenError
-from kanban.flow.tools import Arguments, call_tool, tools
+from kanban.flow.tools import Arguments, call_tool, offered_to
 
 T = TypeVar("T")
 Context = ServerRequestContext[Any, Any]
@@ -56,7 +56,7 @@ def _offered(actor: Actor) -> list[types.Tool]:
             input_schema=tool.schema,
             annotations=types.ToolAnnotations(read_only_hint=not tool.command.writes),
         )
-        for tool in tools(for_a_run=bool(actor.run)).values()
+        for tool in offered_to(actor)
     ]
 
 

@@ -16,7 +16,7 @@ from kanban.dispatch import health
 from kanban.errors import ForbiddenError, RefusalError, UsageError
 from kanban.flow.execute import execute
 from kanban.flow.registry import command_named
-from kanban.flow.tools import call_tool, tools
+from kanban.flow.tools import call_tool, offered_to
 
 # Users and profiles are managed only from the machine itself, or in the admin site.
 _REMOTE_COMMANDS = ("flow", "kanban", "-h", "--help")
@@ -82,7 +82,7 @@ def run_command_line(request: HttpRequest, actor: Actor) -> dict[str, Any]:
 
 @endpoint("GET")
 def list_tools(request: HttpRequest, actor: Actor) -> list[dict[str, Any]]:
-    offered = tools(for_a_run=bool(actor.run)).values()
+    offered = offered_to(actor)
     return [{"name": tool.name, "description": tool.description, "parameters": tool.schema} for tool in offered]
 
 

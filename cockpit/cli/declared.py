@@ -22,6 +22,8 @@ def run_group(group: str, words: list[str], terminal: Terminal) -> None:
     if namespace := read_words(parser_for(command), words[1:], terminal):
         # A board in the environment must not turn "pause everything" into "pause that board".
         board = None if command.verb in ("pause", "resume") else terminal.board or None
+        if (file := getattr(namespace, "file", None)) and not file.startswith("~/"):
+            namespace.file = str(terminal.cwd / file)
         submit(from_namespace(command, namespace, board=board), terminal, as_json=namespace.json)
 
 

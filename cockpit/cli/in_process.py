@@ -13,7 +13,7 @@ from django.db import DatabaseError
 from cockpit import client
 
 # These look after the database's schema themselves, or must work without a sound database.
-_WITHOUT_SCHEMA = ("serve", "backup", "restore", "help", "-h", "--help")
+_WITHOUT_SCHEMA = ("serve", "backup", "doctor", "restore", "help", "-h", "--help")
 
 
 def run_here(argv: list[str]) -> int:

@@ -54,6 +54,16 @@ _PHRASES = {
     "push_requested": "asked for {branch} to be pushed",
     "push_failed": "could not push it",
     "workspace_ready": "prepared its workspace",
+    "plan_requested": "asked {planner} for a plan",
+    "planning": "started run {run_id}, in which {planner} drafts a plan",
+    "plan_proposed": "proposed plan {plan}",
+    "plan_edited": "made revision {revision} of plan {plan}",
+    "plan_accepted": "accepted revision {revision} of plan {plan}",
+    "plan_rejected": "rejected plan {plan}",
+    "plan_withdrawn": "withdrew plan {plan}",
+    "plan_failed": "got no plan from the planning run",
+    "specified": "gave the go on its specification",
+    "decomposed": "gave the go on its parts",
     "job_failed": "could not finish the job {job}",
 }
 _QUOTED = ("question", "note", "reason", "error", "command")

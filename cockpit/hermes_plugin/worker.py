@@ -19,6 +19,7 @@ _BUILT_IN = (
 )
 _NOT_OFFERED = {"description": "Not available on this board.", "parameters": {"type": "object", "properties": {}}}
 _PROSE = ("summary", "result", "metadata", "reason", "body", "question", "note")
+_READERS = ("read_file", "search_files", "skills_list", "skill_view", "todo", "web_search", "web_extract")
 _replaced: set[str] = set()
 
 
@@ -101,6 +102,8 @@ def _model_failed(reason: str = "", status_code: int | None = None, error: Any =
 
 def _before_tool(tool_name: str = "", args: Any = None, **_: Any) -> dict[str, str] | None:
     emit("tool", name=tool_name, arguments={name: clipped(value) for name, value in (args or {}).items()})
+    if os.environ.get("COCKPIT_HERMES_READ_ONLY") and tool_name not in (*_READERS, *_replaced):
+        return {"action": "block", "message": "This run can only read, with read_file and search_files, and propose."}
     if tool_name == "clarify":
         return {"action": "block", "message": "Nobody is watching this session. Ask with kanban_ask."}
     if tool_name.startswith("kanban_") and tool_name not in _replaced:

@@ -75,6 +75,7 @@ class Create(Command):
             parents=parents,
             **self.model_dump(include=_STORED_AS_GIVEN),
             **(self._placed_by_run(actor.run, assignee) if actor.run else self._placed_by_founder(board, assignee)),
+            **({"title_shared": False} if actor.role == "chat" else {}),
         )
         check_repository_known(card)
         reviews.offer_as_review(card)

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from kanban.actor import Actor, agent_of, founder
 from kanban.errors import ForbiddenError, RefusalError
+from kanban.flow import chats
 from kanban.flow.command import CardCommand, Command, Reply
 from kanban.lifecycle import wormholes
 from kanban.lifecycle.events import record
@@ -60,6 +61,8 @@ def open_to_planning(command: type[Command]) -> bool:
 
 
 def _check_allowed(command: Command, actor: Actor) -> None:
+    if actor.role == "chat":
+        chats.check_allowed(command)
     if actor.run is None:
         return
     if actor.run.plan_id:

@@ -43,14 +43,14 @@ class SetBudget(Command):
         Literal["run", "day", "month", "total"] | None, Arg("By default total for a card, and otherwise day.", "per")
     ] = None
     board: Annotated[Name | None, Arg("The board's own, unless a profile or a card is given.", picks="board")] = None
-    profile: Annotated[Name | None, Arg("This profile's, on all boards.", picks="profile")] = None
+    profile: Annotated[Name | None, Arg("This profile's, on all boards.", "agent", "PROFILE", picks="profile")] = None
     card: Annotated[CardId | None, Arg("This card's, with those under it.", metavar="ID", picks="card")] = None
     remove: Annotated[bool, Arg("Remove the budget.")] = False
 
     @model_validator(mode="after")
     def _is_one_budget(self) -> Self:
         if self.profile and self.card:
-            raise ValueError("Give only one of --profile and --card")
+            raise ValueError("Give only one of --agent and --card")
         if self.remove == bool(self.amount):
             raise ValueError("Give one of AMOUNT and --remove")
         if (self.measure, self.period) == ("runs", "run"):
@@ -127,7 +127,7 @@ class ShowUsage(Command):
     per: Annotated[Literal["run", "card", "profile", "board"], Arg("What a row is; by default a profile.")] = "profile"
     period: Annotated[Literal["day", "month", "total"], Arg("Today's or this month's only, in UTC.")] = "total"
     board: Annotated[Name | None, Arg("Only this board's. Left out, it means all.", picks="board")] = None
-    profile: Annotated[Name | None, Arg("Only this profile's.", picks="profile")] = None
+    profile: Annotated[Name | None, Arg("Only this profile's.", "agent", "PROFILE", picks="profile")] = None
     card: Annotated[CardId | None, Arg("Only this card's, and those under it.", metavar="ID", picks="card")] = None
     limit: Annotated[PositiveCount, Arg("At most this many rows (50), the latest first.", metavar="N")] = 50
 
@@ -221,7 +221,9 @@ class ClearCooldown(Command):
 
     verb = "clear-cooldown"
 
-    profile: Annotated[Name, Arg("A profile that is out of quota.", positional=True, picks="profile")]
+    profile: Annotated[
+        Name, Arg("A profile that is out of quota.", "agent", "PROFILE", positional=True, picks="profile")
+    ]
 
     def run(self, actor: Actor) -> Reply:
         account = find_profile(self.profile).account

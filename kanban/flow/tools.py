@@ -4,12 +4,13 @@ The Hermes plugin and `/mcp` both serve these.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from kanban.actor import Actor
 from kanban.errors import RefusalError, UsageError
+from kanban.flow import chats
 from kanban.flow.command import CardCommand, Command
 from kanban.flow.execute import execute, open_to_planning
 from kanban.flow.fields import MAX_NESTING
@@ -34,9 +35,6 @@ _UNSUPPORTED = {
     "goal_mode": (False, "State the goal in the body."),
     "goal_max_turns": (0, "Limit the run with max_runtime_seconds."),
 }
-_INSTEAD = {
-    "kanban_request_review": 'Call kanban_block with a reason that starts "review-required:".',
-}
 # A shorter value is no key, and masking it would garble ordinary words.
 _SHORTEST_SECRET = 12
 _LIST_LIMIT, _MAX_LIST_LIMIT = 50, 200
@@ -47,6 +45,7 @@ class Tool:
     name: str
     command: type[Command]
     for_a_run: bool
+    has_card: bool = True  # A chat has a run's arguments, but no card to default to.
 
     @property
     def description(self) -> str:
@@ -65,7 +64,7 @@ class Tool:
                 continue
             name = _RENAMED.get(parameter.name, parameter.name)
             properties |= _WORKSPACE if self._splits_workspace(name) else {name: _plain(declared[parameter.name])}
-            if parameter.required and not (self.for_a_run and name == "task_id"):
+            if parameter.required and not (self.for_a_run and self.has_card and name == "task_id"):
                 required.append(name)
         return {"type": "object", "properties": properties, "required": required}
 
@@ -118,6 +117,9 @@ def tools(*, for_a_run: bool) -> dict[str, Tool]:
 
 
 def offered_to(actor: Actor) -> list[Tool]:
+    if actor.role == "chat":
+        mine = (tool for tool in tools(for_a_run=True).values() if tool.command.verb in chats.VERBS)
+        return [replace(tool, has_card=False) for tool in mine]
     if actor.run and actor.run.plan_id:
         return [*_planning_tools().values()]
     return [*tools(for_a_run=bool(actor.run)).values()]
@@ -134,8 +136,7 @@ def call_tool(name: str, arguments: Arguments, actor: Actor, request_key: str = 
     try:
         tool = next((each for each in offered_to(actor) if each.name == name), None) or tools(for_a_run=False).get(name)
         if tool is None:
-            instead = _INSTEAD.get(name, "Say what you need in a comment instead.")
-            raise UsageError(f"Hermes Cockpit has no tool {name[:70]}. {instead}")
+            raise UsageError(f"Hermes Cockpit has no tool {name[:70]}. Say what you need in a comment instead.")
         command, limit = tool.build(arguments, actor), None
         if isinstance(command, ListCards):
             limit = min(command.limit or _LIST_LIMIT, _MAX_LIST_LIMIT)

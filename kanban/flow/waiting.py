@@ -5,11 +5,12 @@ from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from django.utils import timezone
-from pydantic import model_validator
+from pydantic import PrivateAttr, model_validator
 
 from kanban.actor import Actor
+from kanban.artifacts import Artifacts
 from kanban.errors import RefusalError, UsageError
-from kanban.flow.closing import discard, give_result
+from kanban.flow.closing import copy_artifacts, discard, give_result
 from kanban.flow.command import CardCommand, Reply, standing
 from kanban.flow.fields import Arg, FilledText, Line, Lines, Name, Seconds, Text
 from kanban.flow.intake import hand_off
@@ -19,6 +20,7 @@ from kanban.lifecycle.graph import unfinished_parents
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, halt_subcards, move, queue
 from kanban.models import Card, Result, Status
 from kanban.models.card import UNARCHIVED, UNFINISHED
+from kanban.queries.lookup import find_card
 from profiles.people import time_zone_of
 
 REVIEW_REQUIRED = "review-required:"
@@ -41,6 +43,16 @@ class Block(CardCommand):
         Literal["dependency", "needs_input", "capability", "transient"] | None, Arg("The kind of block.", in_form=False)
     ] = None
 
+    _copied: Artifacts | None = PrivateAttr(None)
+
+    @property
+    def _asks_for_review(self) -> bool:
+        return self.reason.lstrip().lower().startswith(REVIEW_REQUIRED)
+
+    def inspect(self, actor: Actor) -> None:
+        if actor.run and actor.run.card_id == self.task_id and self._asks_for_review:
+            self._copied = copy_artifacts(find_card(self.task_id, actor), actor)
+
     def apply(self, card: Card, actor: Actor) -> Reply | None:
         if actor.run:
             return self._give_result(card, actor)
@@ -57,8 +69,8 @@ class Block(CardCommand):
         return None
 
     def _give_result(self, card: Card, actor: Actor) -> Reply:
-        if self.reason.lstrip().lower().startswith(REVIEW_REQUIRED) and not card.reviews_id:
-            return give_result(card, actor, Result.COMPLETED, self.reason, wants_review=True)
+        if self._asks_for_review and not card.reviews_id:
+            return give_result(card, actor, Result.COMPLETED, self.reason, self._copied, wants_review=True)
         if self.kind == "dependency" and not card.parent_links.exists():
             raise RefusalError(f"{card.id} has no parent to wait for. Link the cards that it needs first.")
         results = {"dependency": Result.WAITING, "needs_input": Result.ASKED}

@@ -9,6 +9,7 @@ from kanban.lifecycle.events import append, update
 from kanban.lifecycle.graph import unfinished_parents
 from kanban.models import Card, Resume, Run, Status, Wormhole
 from kanban.models.card import FINISHED, UNFINISHED
+from kanban.plans.ending import withdraw_from
 
 FRESH_ATTEMPTS: dict[str, Any] = {"attempts": 0, "tried": [], "not_before": None}
 _MATTERS_TO_CHILDREN = FINISHED | {Status.REVIEW}
@@ -28,6 +29,8 @@ def move(
     previous, now = card.status, timezone.now()
     if previous == Status.RUNNING:
         stop_live_run(card, actor)
+    if previous == Status.TRIAGE and status != previous:
+        withdraw_from(card, actor)
     if previous == Status.BLOCKED:
         Wormhole.objects.filter(card=card, closed_at=None).update(made_block=False)
 

@@ -3,8 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator
 
-from kanban.models import Card, Comment, Run, WorkspaceKind
+from kanban.actor import is_chat
+from kanban.models import Card, Comment, Plan, PlanState, Run, Status, WorkspaceKind
+from kanban.plans import briefing
+from kanban.queries.handoff import for_children
 from kanban.workspaces.location import location
+from profiles.models import Profile
 
 BODY_LIMIT = 32_000
 PART_LIMIT = 4_000
@@ -21,6 +25,10 @@ You are {profile}, working on card {card} of the kanban board {board}. Nobody is
 
 
 def context_for(card: Card) -> str:
+    """For a card in triage that is being planned, that of its planning run."""
+    if card.status == Status.TRIAGE and (plan := card.plans.filter(state=PlanState.DRAFTING).first()):
+        return _page(card, briefing.rules(plan), _for_planning(card, plan))
+    attempts = card.runs.filter(plan=None).exclude(ended_at=None)
     sections: dict[str, Iterable[str]] = {
         "Your instructions": _instructions(card),
         "The card": _card(card),
@@ -28,10 +36,34 @@ def context_for(card: Card) -> str:
         "What must change": _feedback(card),
         "Answers from the founders, newest first": _answers(card),
         "Handoffs from parent cards": _handoffs(card),
-        "Earlier attempts, newest first": map(_attempt, card.runs.exclude(ended_at=None).order_by("-id")[:10]),
+        "Earlier attempts, newest first": map(_attempt, attempts.order_by("-id")[:10]),
         "Comments, newest first": map(quote_comment, card.comments.order_by("-id")[:30]),
     }
-    parts = [f"# Card {card.id}", _RULES.format(profile=card.assignee_id, card=card.id, board=card.board_id)]
+    return _page(card, _RULES.format(profile=card.assignee_id, card=card.id, board=card.board_id), sections)
+
+
+def _for_planning(card: Card, plan: Plan) -> dict[str, Iterable[str]]:
+    planner = Profile.objects.filter(name=plan.planner).first() or Profile()
+    told = {"A founder wrote for your profile": planner.instructions, f"{plan.created_by} (founder) added": plan.note}
+    rejected = card.plans.filter(state=PlanState.REJECTED).exclude(reason="").order_by("-created_at")[:5]
+    return {
+        "Your instructions": [
+            briefing.task(plan),
+            *(_quote(who, text, BODY_LIMIT) for who, text in told.items() if text),
+        ],
+        "The card": [_as_written(card), f"Its owner is {card.assignee_id or 'not chosen yet'}."],
+        "Profiles that can own cards": briefing.roster(),
+        "Earlier plans, newest first": (
+            _quote(f"{each.closed_by} (founder) rejected one", each.reason) for each in rejected
+        ),
+        "Answers from the founders, newest first": _answers(card),
+        "Handoffs from parent cards": _handoffs(card),
+        "Comments, newest first": map(quote_comment, card.comments.order_by("-id")[:30]),
+    }
+
+
+def _page(card: Card, rules: str, sections: dict[str, Iterable[str]]) -> str:
+    parts = [f"# Card {card.id}", rules]
     for heading, items in sections.items():
         if text := _section(items):
             parts.append(f"## {heading}\n\n{text}")
@@ -39,7 +71,10 @@ def context_for(card: Card) -> str:
 
 
 def quote_comment(comment: Comment) -> str:
-    return _quote(f"{comment.author} ({'agent' if comment.run_id else 'founder'}) commented", comment.body)
+    return _quote(
+        f"{comment.author} ({'agent' if comment.run_id or is_chat(comment.author) else 'founder'}) commented",
+        comment.body,
+    )
 
 
 def _quote(source: str, text: str, limit: int = PART_LIMIT) -> str:
@@ -72,7 +107,7 @@ def skills_for(card: Card) -> list[str]:
 
 
 def _as_written(card: Card) -> str:
-    author = f"{card.created_by} ({'agent' if card.made_by_id else 'founder'})"
+    author = f"{card.created_by} ({'agent' if card.made_by_id or is_chat(card.created_by) else 'founder'})"
     author = "The cockpit" if card.under_id and not card.made_by_id else author
     return _quote(f"{author} wrote {card.id}", f"{card.title}\n\n{card.body}".strip(), BODY_LIMIT + 400)
 
@@ -86,6 +121,8 @@ def _card(card: Card) -> Iterator[str]:
         yield "It is a git worktree. Stay on its branch. What you leave there is committed for you."
     if command := card.verify_command:
         yield _quote("After you complete the card the cockpit runs this, and it must pass", command)
+    if files := [f"{each.filename} is kept at {each.path}" for each in card.attachments.order_by("-id")[:30]]:
+        yield _quote("Files attached to the card", "\n".join(files))
 
 
 def _under_review(card: Card) -> Iterator[str]:
@@ -126,7 +163,7 @@ def _handoffs(card: Card) -> Iterator[str]:
 
 def _claims(card: Card) -> str:
     metadata = json.dumps(card.metadata, ensure_ascii=False) if card.metadata else ""
-    return "\n".join(dict.fromkeys(filter(None, [card.summary, card.result, metadata])))
+    return "\n".join(dict.fromkeys(filter(None, [card.summary, card.result, metadata, *for_children(card)])))
 
 
 def _attempt(run: Run) -> str:
@@ -134,6 +171,8 @@ def _attempt(run: Run) -> str:
     lines = [f"Run {run.id}, by {run.profile}{engine}, ended as: {run.get_outcome_display().lower()}."]
     if run.summary:
         lines.append(_quote("The agent said", run.summary))
+    if run.metadata:
+        lines.append(_quote("Its handoff", json.dumps(run.metadata, ensure_ascii=False)))
     if run.error:
         lines.append(_quote("The cockpit saw", run.error, PART_LIMIT // 4))
     if run.changed_files:

@@ -30,7 +30,9 @@ class AgyEngine(StreamEngine):
         # Our own time limit comes first, and says so.
         argv += ["--print-timeout", f"{assignment.max_runtime + 60}s"]
         # No flag allows a single command, so the checks can run only with every approval given.
-        if not any(word.partition("=")[0] == "--mode" for word in assignment.command):
+        if assignment.read_only:
+            argv += ["--sandbox"]
+        elif not any(word.partition("=")[0] == "--mode" for word in assignment.command):
             argv += ["--sandbox", "--dangerously-skip-permissions"]
         if assignment.model:
             argv += ["--model", assignment.model]

@@ -29,6 +29,7 @@ class Assignment:
     resume_session: str = ""
     max_runtime: int = 3600
     max_cost: float | None = None  # The dollars that its budgets have left.
+    read_only: bool = False  # It may read files and the board, and must be kept from changing any file.
 
     @property
     def board_url(self) -> str:

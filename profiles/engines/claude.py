@@ -15,6 +15,7 @@ _ALLOWED = ["mcp__board", "Bash(cockpit flow *)", "Bash(cockpit kanban *)"]
 # These would move the work out of the card's workspace, or beyond the end of its run.
 _FORBIDDEN = ["EnterWorktree", "ExitWorktree", "CronCreate", "RemoteTrigger", "ScheduleWakeup"]
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+_READERS = "Read,Glob,Grep"
 _FAILURES = {"rate_limit": Failure.QUOTA, "billing_error": Failure.QUOTA, "authentication_failed": Failure.SIGN_IN}
 # Left alone it retries a 429 or a 401 for three minutes. The first retries let it renew a sign-in.
 _LAST_RETRY = 3
@@ -42,6 +43,9 @@ class ClaudeEngine(StreamEngine):
             *("--setting-sources", "user", "--settings", str(settings)),
             *("--mcp-config", json.dumps({"mcpServers": {"board": board}}), "--strict-mcp-config"),
         ]
+        if assignment.read_only:
+            # The other tools then do not exist, whatever the user's own settings allow.
+            argv += ["--tools", _READERS]
         if guide := _guide_in(assignment.workspace):
             # Leaving out the repository's settings leaves this out too.
             argv += ["--append-system-prompt-file", str(guide)]

@@ -44,7 +44,8 @@ class CodexEngine(StreamEngine):
             "mcp_servers.board.startup_timeout_sec": 60,
         }
         argv = [*(assignment.command or [self.program]), "exec", "--json", "--skip-git-repo-check"]
-        argv += ["--sandbox", "workspace-write", "--cd", str(assignment.workspace)]
+        sandbox = "read-only" if assignment.read_only else "workspace-write"
+        argv += ["--sandbox", sandbox, "--cd", str(assignment.workspace)]
         for key, value in settings.items():
             argv += ["-c", f"{key}={json.dumps(value)}"]
         for rule in assignment.allowed_tools:

@@ -48,6 +48,8 @@ class HermesEngine(Engine):
             "HERMES_KANBAN_DB": str(assignment.folder / "unused-kanban.db"),
             "TERMINAL_CWD": str(assignment.workspace),
         }
+        if assignment.read_only:
+            environment["COCKPIT_HERMES_READ_ONLY"] = "1"
         if "BASH_ENV" not in assignment.environment:
             environment["BASH_ENV"] = str(_path_keeper(assignment))
         return Launch(argv, environment=environment)

@@ -2,6 +2,7 @@ from kanban.models.attachment import Attachment
 from kanban.models.board import Board, Installation
 from kanban.models.card import Card, CardLock, Lane, Link, Resume, Status, WorkspaceKind
 from kanban.models.history import Comment, Event, Receipt
+from kanban.models.imported import ImportedCard, ImportedName
 from kanban.models.job import Job
 from kanban.models.landing import Landing
 from kanban.models.limit import Allowance, Budget
@@ -18,6 +19,8 @@ __all__ = [
     "CardLock",
     "Comment",
     "Event",
+    "ImportedCard",
+    "ImportedName",
     "Installation",
     "Job",
     "Landing",

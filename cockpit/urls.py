@@ -18,6 +18,7 @@ urlpatterns = [
     path("api/", include("cockpit.api.urls")),
     path("admin/", admin.site.urls),
     path("t/", tenant.home),
+    path("plans/", include("cockpit.plans.urls")),
     path("", include("cockpit.founder.urls")),
     path("", include("cockpit.review.urls")),
     path("", include("cockpit.reports.urls")),

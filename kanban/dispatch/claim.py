@@ -27,25 +27,30 @@ def claim_next(machine: Machine) -> Run | None:
                 continue
             usable = slots.usable_chain(card.assignee)
             lender = next((profile for profile in usable if profile.name not in card.tried), usable[0])
-            return _start(card, card.assignee, machine, **_engine_of(lender, card))
+            return _start(card, card.assignee, machine, **engine_of(lender, card))
     return None
 
 
-def _start(card: Card, owner: Profile, machine: Machine, **fields: object) -> Run:
+def new_run(card: Card, owner: Profile, machine: Machine, **fields: object) -> Run:
     mark = new_mark()
     token_digest = digest(run_token(mark)) if "engine" in fields else ""
     run = Run.objects.create(
         card=card, board=card.board, machine=machine, profile=owner.name, mark=mark, token_digest=token_digest, **fields
     )
-    says = {"run_id": run.id, "engine": run.engine or None, "lender": run.lender or None}
-    # Counted now, so that a run which dies before it can say anything still counts.
-    move(card, Status.RUNNING, DISPATCHER, "claimed", run=run, says=says, attempts=card.attempts + 1, not_before=None)
     update(card.board, last_turn=run.id)
     update(owner, last_turn=run.id)
     return run
 
 
-def _engine_of(lender: Profile, card: Card) -> dict[str, object]:
+def _start(card: Card, owner: Profile, machine: Machine, **fields: object) -> Run:
+    run = new_run(card, owner, machine, **fields)
+    says = {"run_id": run.id, "engine": run.engine or None, "lender": run.lender or None}
+    # Counted now, so that a run which dies before it can say anything still counts.
+    move(card, Status.RUNNING, DISPATCHER, "claimed", run=run, says=says, attempts=card.attempts + 1, not_before=None)
+    return run
+
+
+def engine_of(lender: Profile, card: Card) -> dict[str, object]:
     return {
         "lender": lender.name,
         "engine": lender.engine,

@@ -12,7 +12,7 @@ from django.db import DatabaseError, connection
 from django.db.models import Min
 from django.utils import timezone
 
-from kanban.dispatch import health
+from kanban.dispatch import health, planning
 from kanban.dispatch.claim import claim_next
 from kanban.dispatch.environment import install_launcher
 from kanban.dispatch.supervisor import News, Supervisor
@@ -40,6 +40,8 @@ class Dispatcher:
         self.busy_jobs: set[str] = set()
         self.live: dict[int, News] = {}
         self.stopped = False
+        self.plans_wait = False
+        self.next_sweep = 0.0
 
     def look(self) -> float:
         """Returns the seconds until it should look again, if nothing happens sooner."""
@@ -48,7 +50,10 @@ class Dispatcher:
             if not self.stopped and health.may_dispatch():
                 machine = self._check_in()
                 self._adopt_runs(machine)
+                # A plan that already waited goes first, or a long queue of cards would never leave it a slot.
+                self._claim_plans(machine)
                 self._claim_cards(machine)
+                self._notice_plans(machine)
                 return self._start_jobs()
         except Exception as error:
             if not health.note_storage_fault(error):
@@ -98,8 +103,22 @@ class Dispatcher:
                 return
             self._supervise(run)
 
+    def _notice_plans(self, machine: Machine) -> None:
+        """After the claims, so that no card waits for these queries."""
+        if time.monotonic() >= self.next_sweep:
+            self.next_sweep = time.monotonic() + SWEEP_SECONDS
+            planning.queue_automatic_plans()
+        known, self.plans_wait = self.plans_wait, planning.any_queued()
+        if not known:
+            self._claim_plans(machine)
+
+    def _claim_plans(self, machine: Machine) -> None:
+        while self.plans_wait and len(self.live) < machine.max_runs and (run := planning.claim_planning(machine)):
+            self._supervise(run)
+
     def _supervise(self, run: Run) -> None:
-        supervisor = self.supervisors[run.id] = Supervisor(run, self.url)
+        kind = planning.PlanningSupervisor if run.plan_id else Supervisor
+        supervisor = self.supervisors[run.id] = kind(run, self.url)
 
         def work() -> None:
             try:

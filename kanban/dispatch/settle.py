@@ -13,9 +13,10 @@ from kanban.dispatch.slots import Slots
 from kanban.lifecycle import gates, limits, reviews, wormholes
 from kanban.lifecycle.events import record, update
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue
-from kanban.models import Card, Outcome, Question, Result, Resume, Run, Scope, Status
+from kanban.models import Card, Outcome, Plan, Question, Result, Resume, Run, Scope, Status
+from kanban.plans import drafting
 from kanban.transaction import write
-from profiles.models import Cooldown
+from profiles.models import Cooldown, Profile
 
 DEFAULT_MAX_RETRIES = 2
 DEFAULT_COOLDOWN = timedelta(minutes=5)
@@ -43,8 +44,11 @@ def settle(run_id: int, fault: Fault | None = None) -> None:
             fault = Fault(run.error)
         if run.stopped_by:
             _end(run, Outcome.STOPPED, error=f"Stopped by {run.stopped_by}.")
-            _refund(card)
+            if not run.plan_id:
+                _refund(card)
             record(card, DISPATCHER, "stopped", run=run, by=run.stopped_by)
+        elif run.plan:
+            _settle_planning(run.plan, run, fault)
         elif fault:
             _settle_fault(card, run, fault)
         elif run.result:
@@ -156,6 +160,23 @@ def _settle_failure(card: Card, run: Run) -> None:
         f"Retry it, give it to another profile, or discard it.\n\n{run.get_outcome_display()}: {run.error}"
     )
     return wormholes.ask_and_block(card, DISPATCHER, text, event="gave_up", run=run, kind=Question.Kind.GAVE_UP)
+
+
+def _settle_planning(plan: Plan, run: Run, fault: Fault | None) -> None:
+    """It moves no card and opens no wormhole: a failure is told on the card, and the founder may ask again."""
+    failure, error = (Outcome.WORKSPACE_FAILED, fault.text) if fault else (run.failure or Outcome.CRASHED, run.error)
+    if run.result and not plan.revision:
+        failure, error = Outcome.NO_RESULT, drafting.take_last_words(plan, run)
+    if plan.revision:
+        _end(run, Outcome.COMPLETED, error="")
+        return drafting.conclude(plan, run, another_engine=False)
+    _end(run, failure, error=error)
+    planner, tried = Profile.objects.filter(name=run.profile).first(), set(plan.runs.values_list("lender", flat=True))
+    if failure == Outcome.QUOTA:
+        _cool_down(run)
+    usable = Slots(run.machine_id, run.machine.max_runs).usable_chain(planner) if planner else []
+    may_go_on = failure not in (Outcome.OVER_BUDGET, Outcome.WORKSPACE_FAILED)
+    return drafting.conclude(plan, run, another_engine=may_go_on and any(step.name not in tried for step in usable))
 
 
 def _settle_over_budget(card: Card, run: Run) -> None:

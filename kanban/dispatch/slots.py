@@ -11,11 +11,12 @@ from typing import NamedTuple
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 from django.utils import timezone
 
-from kanban.models import Board, Card, CardLock, Installation, Question, Resume, Run, Scope, Status, WorkspaceKind
+from kanban.models import Board, Card, CardLock, Installation, Plan, Question, Resume, Run, Scope, Status, WorkspaceKind
 from profiles.models import Cooldown, Profile
 
 _EVERY_CARD = Q(status=Status.READY)
 _NEEDS_AN_AGENT = Q(resume=Resume.WORK)
+_EVERY_PLAN = ("", "")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Hold:
     reason: str
     until: datetime | None = None
     endless: bool = False  # Only a founder can end it.
+    plans: tuple[str, str] | None = None  # The planning runs that it holds too: a scope, and its subject.
 
 
 class _LiveRun(NamedTuple):
@@ -35,6 +37,7 @@ class _LiveRun(NamedTuple):
     machine_id: str
     profile: str
     stopped_by: str
+    plan_id: str | None
     card__reviews: str | None
     card__reworks: str | None
     card__rounds: int
@@ -73,6 +76,18 @@ class Slots:
         cards = Card.objects.filter(id__in=list(card_ids), status=Status.READY).annotate(hold=matches)
         return {card_id: self.holds[index] for card_id, index in cards.values_list("id", "hold") if index >= 0}
 
+    def hold_on_plan(self, plan: Plan) -> Hold | None:
+        """The first hold on its planning run, which is the planner's and not that of the card's owner."""
+        card = plan.card
+        assert card is not None  # Only a card is planned by an agent.
+        if card.wormholes.filter(closed_at=None, blocking=True).exists():
+            return Hold(Q(id=card.id), f"The wormhole on {card.id} is waiting for an answer.")
+        if any(run.card_id == card.id for run in self.live):
+            return Hold(Q(id=card.id), f"The last run of {card.id} is still being stopped.")
+        lineage = [(Scope.CARD, card_id) for card_id in (*card.ancestry.split("/")[:-1], card.id)]
+        within = [_EVERY_PLAN, (Scope.BOARD, plan.board_id), (Scope.PROFILE, plan.planner), *lineage]
+        return next((hold for hold in self.holds if hold.plans in within), None)
+
     @cached_property
     def holds(self) -> list[Hold]:
         """The most telling first."""
@@ -110,11 +125,11 @@ class Slots:
 
     def _pauses(self) -> Iterator[Hold]:
         if Installation.objects.filter(paused=True).exists():
-            yield Hold(_EVERY_CARD, "Everything is paused. `cockpit flow resume` ends that.")
+            yield Hold(_EVERY_CARD, "Everything is paused. `cockpit flow resume` ends that.", plans=_EVERY_PLAN)
         for board in self._limited_boards:
             if board.paused:
                 reason = f"Board {board.slug} is paused. `cockpit flow resume --board {board.slug}` ends that."
-                yield Hold(Q(board=board.slug), reason)
+                yield Hold(Q(board=board.slug), reason, plans=(Scope.BOARD, board.slug))
 
     def _questions(self) -> Iterator[Hold]:
         for question in self._open_questions:
@@ -129,7 +144,8 @@ class Slots:
             }
             if subject and question.scope in scopes:
                 cards = scopes[question.scope] & (_NEEDS_AN_AGENT if question.kind == Question.Kind.LIMIT else Q())
-                yield Hold(cards, f"Held by the wormhole on {card_id}: {question.text.splitlines()[0]}")
+                reason = f"Held by the wormhole on {card_id}: {question.text.splitlines()[0]}"
+                yield Hold(cards, reason, plans=(question.scope, subject))
 
     def _engines(self) -> Iterator[Hold]:
         for profile in self._limited_profiles:
@@ -141,12 +157,13 @@ class Slots:
         for profile in Profile.objects.exclude(engine="").prefetch_related("variables", "fallbacks__lender__variables"):
             if self.usable_chain(profile):
                 continue
-            cards = Q(assignee=profile.name) & _NEEDS_AN_AGENT
+            cards, plans = Q(assignee=profile.name) & _NEEDS_AN_AGENT, (Scope.PROFILE, profile.name)
             causes = [self._accounts_out[step.account] for step in profile.chain]
             if resets := [cause.until for cause in causes if isinstance(cause, Cooldown)]:
-                yield Hold(cards, f"Every engine of {profile.name} is out of quota.", min(resets))
+                yield Hold(cards, f"Every engine of {profile.name} is out of quota.", min(resets), plans=plans)
             elif isinstance(cause := causes[0], Question):
-                yield Hold(cards, f"Held by the wormhole on {cause.wormhole.card_id}: {cause.text.splitlines()[0]}")
+                reason = f"Held by the wormhole on {cause.wormhole.card_id}: {cause.text.splitlines()[0]}"
+                yield Hold(cards, reason, plans=plans)
 
     def _own_state(self) -> Iterator[Hold]:
         if stopping := [run.card_id for run in self.live if run.stopped_by]:
@@ -161,7 +178,9 @@ class Slots:
                 yield Hold(Q(made_by=run.id), f"It may become the rework that review {run.card_id} asks for.")
 
     def _shared_things(self) -> Iterator[Hold]:
-        for run in self.live:
+        # A planning run is in a folder of its own, and takes none of its card's locks.
+        working = [run for run in self.live if not run.plan_id]
+        for run in working:
             if run.card__reworks or run.card__rounds:
                 original = run.card__reworks or run.card_id
                 yield Hold(Q(id=original) | Q(reworks=original), f"{run.card_id} is still running in its workspace.")
@@ -170,7 +189,7 @@ class Slots:
                 around = Q(workspace_path__in=[str(each) for each in (folder, *folder.parents)])
                 overlap = around | Q(workspace_path__startswith=f"{folder}/")
                 yield Hold(Q(workspace_kind=WorkspaceKind.DIR) & overlap, f"{run.card_id} is working in {folder}.")
-        for lock in CardLock.objects.filter(card__in=[run.card_id for run in self.live]) if self.live else []:
+        for lock in CardLock.objects.filter(card__in=[run.card_id for run in working]) if working else []:
             wanted = Exists(CardLock.objects.filter(card=OuterRef("id"), name=lock.name))
             yield Hold(Q(wanted), f"{lock.card_id} holds the lock {lock.name}.")
 
@@ -178,13 +197,16 @@ class Slots:
         by_profile = Counter(run.profile for run in self.live)
         for profile in self._limited_profiles:
             if profile.max_running and by_profile[profile.name] >= profile.max_running:
-                yield Hold(Q(assignee=profile.name), f"{profile.name} is at its limit of {_runs(profile.max_running)}.")
+                reason = f"{profile.name} is at its limit of {_runs(profile.max_running)}."
+                yield Hold(Q(assignee=profile.name), reason, plans=(Scope.PROFILE, profile.name))
         by_board = Counter(run.board_id for run in self.live)
         for board in self._limited_boards:
             if board.max_running and by_board[board.slug] >= board.max_running:
-                yield Hold(Q(board=board.slug), f"Board {board.slug} is at its limit of {_runs(board.max_running)}.")
+                reason = f"Board {board.slug} is at its limit of {_runs(board.max_running)}."
+                yield Hold(Q(board=board.slug), reason, plans=(Scope.BOARD, board.slug))
         if self.machine_is_full:
-            yield Hold(_EVERY_CARD, f"This machine is at its limit of {_runs(self.max_runs)} (COCKPIT_MAX_RUNS).")
+            reason = f"This machine is at its limit of {_runs(self.max_runs)} (COCKPIT_MAX_RUNS)."
+            yield Hold(_EVERY_CARD, reason, plans=_EVERY_PLAN)
 
 
 def _next_in_turn(groups: QuerySet[Board] | QuerySet[Profile], cards: QuerySet[Card], field: str) -> str:

@@ -40,6 +40,8 @@ class News:
 
 
 class Supervisor:
+    agent_class = Agent
+
     def __init__(self, run: Run, url: str) -> None:
         self.run = run
         self.url = url
@@ -54,7 +56,7 @@ class Supervisor:
 
     def supervise(self) -> None:
         if not self.run.closed_at:
-            agent = Agent(self.run) if self.run.engine else None
+            agent = self.agent_class(self.run) if self.run.engine else None
             try:
                 self.work(agent)
             finally:

@@ -61,6 +61,7 @@ class SetBoard(Command):
     reviews_changes: Annotated[Switch | None, Arg("Review every card that changed files.", "review")] = None
     lands_by: Annotated[Literal["merge", "pull-request"] | None, Arg("How approved work reaches the base.")] = None
     auto_merge: Annotated[Switch | None, Arg("Merge as soon as work is approved.")] = None
+    auto_decompose: Annotated[Switch | None, Arg("The orchestrator proposes a plan for founders' triage cards.")] = None
     max_running: Annotated[fields.Count | None, Arg("Live runs at once; 0 for no limit.", metavar="N")] = None
     max_subcards: Annotated[PositiveCount | None, Arg("Cards that agents make under one card.", metavar="N")] = None
     max_depth: Annotated[PositiveCount | None, Arg("How deep agents' cards nest.", metavar="N")] = None
@@ -83,12 +84,14 @@ class SetBoard(Command):
         update(board, **{name: _stored(name, value) for name, value in given.items()})
         if board.default_workspace == "worktree" and not board.repository:
             raise RefusalError(f"Board {board.slug} needs a repository to make worktrees of. Give --repository.")
+        if self.auto_decompose == "on" and board.orchestrator_id is None:
+            raise RefusalError(f"Board {board.slug} needs an agent to decompose its cards. Give --orchestrator.")
         record_general(board, actor, "board_changed", fields=sorted(given))
         return Reply(f"Changed board {board.slug}.", {"slug": board.slug, "changed": sorted(given)})
 
 
 def _stored(name: str, value: Any) -> Any:
-    if name in ("private", "reviews_changes", "auto_merge"):
+    if name in ("private", "reviews_changes", "auto_merge", "auto_decompose"):
         return value == "on"
     if name in ("reviewer", "orchestrator"):
         profile = find_profile(value) if value else None

@@ -41,6 +41,8 @@ VERBS = {
     "edit": ({"title": "Renamed"}, {state: STAYS[state] for state in UNARCHIVED}),
     "comment": ({"body": "Noted"}, STAYS),
     "heartbeat": ({}, {"running": "running"}),
+    "specify": ({"planner": "writer"}, {"pool": "triage", "triage": "triage"}),
+    "decompose": ({"planner": "writer"}, {"pool": "triage", "triage": "triage"}),
     "show": ({}, STAYS),
     "why": ({}, STAYS),
     "attach": ({"filename": "a.txt", "content_base64": "YQ=="}, STAYS),

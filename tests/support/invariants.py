@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 
 from django.apps import apps
 
-from kanban.models import Card, Event, Link, Run, Wormhole
+from kanban.models import Card, Event, Link, Plan, Run, Wormhole
 
 
 def everything():
@@ -23,8 +23,16 @@ def check_invariants():
 
     live = list(Run.objects.filter(ended_at=None))
     assert max(Counter(run.card_id for run in live).values(), default=0) <= 1
-    working = {run.card_id for run in live if not run.stopped_by}
+    working = {run.card_id for run in live if not run.stopped_by and not run.plan_id}
     assert working == {card.id for card in cards.values() if card.status == "running"}
+    plans = list(Plan.objects.all())
+    drafting = {run.plan_id for run in live if run.plan_id and not run.stopped_by}
+    assert drafting == {plan.id for plan in plans if plan.state == "drafting"}
+    for plan in plans:
+        if plan.card_id and plan.state in ("queued", "drafting", "waiting"):
+            assert cards[plan.card_id].status == "triage"
+        assert not plan.made or plan.state == "accepted"
+        assert plan.revision or plan.state not in ("waiting", "accepted")
 
     open_wormholes = {wormhole.card_id: wormhole for wormhole in Wormhole.objects.filter(closed_at=None)}
     told = {event.card_id: event.payload["status"] for event in Event.objects.all() if "status" in event.payload}

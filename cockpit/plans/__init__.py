@@ -1,0 +1,1 @@
+"""The pages on which founders read, edit and accept plans."""

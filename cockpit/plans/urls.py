@@ -1,0 +1,9 @@
+from django.urls import path
+
+from cockpit.plans import views
+
+urlpatterns = [
+    path("", views.index),
+    path("<slug:plan_id>/", views.page),
+    path("<slug:plan_id>/do/<slug:verb>/", views.form),
+]

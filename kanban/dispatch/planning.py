@@ -1,0 +1,148 @@
+"""Planning runs. They take a slot and budget and are supervised as any run is, but their card stays in triage."""
+
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+
+from kanban.actor import DISPATCHER
+from kanban.dispatch.agent import Agent
+from kanban.dispatch.claim import engine_of, new_run
+from kanban.dispatch.slots import Slots
+from kanban.dispatch.supervisor import Supervisor
+from kanban.folders import run_folder
+from kanban.lifecycle import limits
+from kanban.lifecycle.events import update
+from kanban.models import Card, Machine, Plan, PlanState, Run, WorkspaceKind
+from kanban.plans import drafting
+from kanban.plans.ending import close, tell
+from kanban.transaction import announce, write
+from kanban.workspaces.base import Prepared, WorkspaceError
+from kanban.workspaces.removal import remove_tree
+from profiles.engines.base import Assignment
+from profiles.models import EngineName, Profile
+
+# The engines that can be kept from writing, and so may be pointed at a folder of the user's.
+_CONFINED = (EngineName.HERMES, EngineName.CLAUDE, EngineName.CODEX)
+
+
+def any_queued() -> bool:
+    return Plan.objects.filter(state=PlanState.QUEUED).exists()
+
+
+def queue_automatic_plans() -> None:
+    for board in drafting.boards_due():
+        if drafting.next_to_decompose(board):
+            with write():
+                # Read again under the lock.
+                due = drafting.boards_due().filter(slug=board.slug).first()
+                if due and (card := drafting.next_to_decompose(due)):
+                    drafting.request(card, DISPATCHER, "decompose", due.orchestrator_id)
+
+
+def claim_planning(machine: Machine) -> Run | None:
+    """Those that a founder asked for come first."""
+    with write(quietly=True):
+        slots = Slots(machine.id, machine.max_runs)
+        queued = Plan.objects.filter(state=PlanState.QUEUED).select_related("card__board")
+        for plan in [] if slots.machine_is_full else queued.order_by("automatic", "created_at"):
+            assert plan.card is not None  # Only a card is planned by an agent.
+            planner = Profile.objects.filter(name=plan.planner).exclude(engine="").first()
+            if planner and slots.hold_on_plan(plan):
+                continue
+            announce()
+            if planner is None:
+                close(plan, DISPATCHER, PlanState.FAILED, f"{plan.planner} is no longer an agent's profile.")
+            elif limit := next((each for each in limits.on_new_run(_as_if(planner, plan.card)) if each.spent), None):
+                limit.stop(plan.card)
+                slots = Slots(machine.id, machine.max_runs)
+            else:
+                return _start(plan, plan.card, planner, slots.usable_chain(planner), machine)
+    return None
+
+
+def _start(plan: Plan, card: Card, planner: Profile, usable: list[Profile], machine: Machine) -> Run:
+    tried = set(plan.runs.values_list("lender", flat=True))
+    lender = next((profile for profile in usable if profile.name not in tried), usable[0])
+    run = new_run(card, planner, machine, plan=plan, **engine_of(lender, card))
+    update(plan, state=PlanState.DRAFTING)
+    tell(plan, DISPATCHER, "planning", run=run, run_id=run.id, planner=planner.name)
+    return run
+
+
+def _as_if(planner: Profile, card: Card) -> Card:
+    """A copy that the planner owns, since the run spends the planner's budgets and not the owner's."""
+    owned = copy(card)
+    owned.assignee = planner
+    return owned
+
+
+class PlanningAgent(Agent):
+    def assignment(self, workspace: Prepared, url: str) -> Assignment:
+        usual = super().assignment(workspace, url)
+        folder = _users_folder(self.run)
+        return replace(
+            usual,
+            read_only=True,
+            environment=usual.environment | {"HERMES_PROFILE": self.run.profile},
+            skills=Profile.objects.get(name=self.run.profile).skills,
+            checks=[],
+            # In a rule, an absolute path starts with two slashes.
+            allowed_tools=[f"Read(/{folder}/**)"] if folder and self.run.engine == EngineName.CLAUDE else [],
+            resume_session="",
+        )
+
+
+class PlanningSupervisor(Supervisor):
+    """The run works in a folder that is thrown away, so nothing is committed or verified."""
+
+    agent_class = PlanningAgent
+
+    @property
+    def folder(self) -> Path:
+        return run_folder(self.run.id) / "workspace"
+
+    def prepare_workspace(self) -> Prepared | None:
+        if self.news.stopped_by:
+            return None
+        remove_tree(self.folder)
+        self.folder.mkdir(parents=True)
+        try:
+            notes = _furnish(self.run, self.folder)
+        except WorkspaceError as error:
+            self.note_fault(error)
+            return None
+        return None if self.news.stopped_by else Prepared(self.folder, notes=notes)
+
+    def commit_workspace(self) -> None:
+        pass
+
+    def verify(self) -> None:
+        pass
+
+    def settle(self) -> None:
+        remove_tree(self.folder)
+        super().settle()
+
+
+def _users_folder(run: Run) -> str:
+    in_folder = run.card.workspace_kind == WorkspaceKind.DIR
+    return run.card.workspace_path if in_folder and run.engine in _CONFINED else ""
+
+
+def _furnish(run: Run, folder: Path) -> str:
+    """Returns what the agent is told about its folder."""
+    card = run.card
+    if card.workspace_kind == WorkspaceKind.DIR or not (card.workspace_path or card.board.repository):
+        files = _users_folder(run)
+        return f"The card's files are in {files}, which you can read." if files else "It is an empty folder."
+    # GitPython is slow to import.
+    from kanban.workspaces.bases import base_of
+    from kanban.workspaces.repository import repository_of
+
+    repository = repository_of(card)
+    commit = card.commit or base_of(card, repository).tip()
+    # A clone with no remote, not a worktree: a worktree shares its branches and stash with the user's checkout.
+    repository.git("clone", "--quiet", "--shared", "--no-checkout", "--origin=origin", "--", ".", str(folder))
+    repository.git("remote", "remove", "origin", cwd=folder)
+    repository.git("checkout", "--quiet", "--detach", commit, cwd=folder)
+    return f"It is a copy of the project's repository at {commit[:12]}, for you to read. It is thrown away afterwards."

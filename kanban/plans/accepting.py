@@ -1,0 +1,81 @@
+"""Applying a plan. It happens in one command's transaction, so no card starts before the whole graph exists."""
+
+from kanban.actor import Actor
+from kanban.errors import RefusalError
+from kanban.flow.creating import split_workspace
+from kanban.lifecycle import reviews
+from kanban.lifecycle.creation import create_card
+from kanban.lifecycle.events import record, update
+from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue
+from kanban.models import Card, Link, Plan, PlanState, Resume
+from kanban.plans.document import Document, Rewrite, is_card_id
+from kanban.plans.ending import tell
+from kanban.plans.proposing import basis_of, check, require_current, workspace_of
+from kanban.queries.lookup import find_card, find_profile, tenant_named
+
+
+def accept(plan: Plan, revision: int, actor: Actor) -> None:
+    shown = require_current(plan, revision)
+    document = Document.of(shown.document)
+    # Profiles and cards may have gone since it was proposed.
+    check(plan, actor, document)
+    if shown.basis != basis_of(plan, document):
+        raise RefusalError(
+            f"{plan.card_id} was changed after revision {revision}, which would overwrite that. "
+            f"Compare them and save the plan again, with `cockpit flow edit-plan-original {plan.id} "
+            f"--revision {revision}` or the Edit button, or reject it."
+        )
+    made = _make_cards(plan, document, actor)
+    update(plan, state=PlanState.ACCEPTED, closed_by=actor.name, made={key: card.id for key, card in made.items()})
+    tell(plan, actor, "plan_accepted", revision=revision, cards=list(plan.made.values()))
+    if plan.card:
+        Link.objects.bulk_create(Link(parent=card, child=plan.card) for card in made.values())
+        _rewrite(plan, plan.card, document.original or Rewrite(), actor)
+        _give_the_go(plan, plan.card, document, actor)
+
+
+def owner_after(plan: Plan, document: Document) -> str | None:
+    """Of the original."""
+    named = document.original.assignee if document.original else None
+    return named or (plan.card and plan.card.assignee_id) or plan.board.orchestrator_id
+
+
+def _make_cards(plan: Plan, document: Document, actor: Actor) -> dict[str, Card]:
+    original = plan.card
+    tenant = original.tenant if original else tenant_named(plan.tenant) if plan.tenant else None
+    made: dict[str, Card] = {}
+    for card in document.in_order():
+        names = dict.fromkeys(card.parents)
+        made[card.key] = create_card(
+            actor,
+            board=plan.board,
+            under=original,
+            tenant=tenant,
+            title_shared=not plan.planner,
+            assignee=find_profile(card.assignee) if card.assignee else None,
+            parents=[find_card(name, actor) if is_card_id(name) else made[name] for name in names],
+            priority=card.priority if card.priority is not None else original.priority if original else 0,
+            **card.model_dump(include={"title", "body", "skills", "locks", "verify", "max_runtime"}),
+            **split_workspace(workspace_of(card, plan)),
+        )
+        reviews.offer_as_review(made[card.key])
+    return made
+
+
+def _rewrite(plan: Plan, card: Card, rewrite: Rewrite, actor: Actor) -> None:
+    given = rewrite.model_dump(include={"title", "body"}, exclude_defaults=True)
+    changes = {name: value for name, value in given.items() if value != getattr(card, name)}
+    if not changes:
+        return
+    # The founder's own words stay in the history.
+    record(card, actor, "edited", fields=sorted(changes), previous={name: getattr(card, name) for name in changes})
+    update(card, **changes, title_shared=card.title_shared and not (plan.planner and "title" in changes))
+
+
+def _give_the_go(plan: Plan, card: Card, document: Document, actor: Actor) -> None:
+    owner = owner_after(plan, document)
+    if owner and owner != card.assignee_id:
+        update(card, assignee=find_profile(owner))
+        record(card, actor, "assigned", assignee=owner)
+    kind, says = ("decomposed", {"parents": list(plan.made.values())}) if plan.made else ("specified", {})
+    queue(card, actor, kind, says=says, held_by_person=False, resume=Resume.WORK, **FRESH_ATTEMPTS)

@@ -1,0 +1,47 @@
+"""YAML in which a value stays as it was typed: `1.10`, `007`, `no` and `2030-01-01` are all text."""
+
+from io import StringIO
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scalarstring import walk_tree
+
+from kanban.errors import UsageError
+
+
+class _AsTyped(SafeConstructor):
+    pass
+
+
+for _kind in ("int", "float", "bool", "timestamp", "binary"):
+    _AsTyped.add_constructor(f"tag:yaml.org,2002:{_kind}", SafeConstructor.construct_yaml_str)
+
+
+def load(source: str | bytes) -> object:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _AsTyped
+    try:
+        # A closing `---` starts an empty document.
+        documents = [each for each in yaml.load_all(source) if each is not None]
+    except ReaderError as error:
+        raise UsageError(f"The plan is not plain text, at position {error.position}. Save it as UTF-8.") from None
+    except MarkedYAMLError as error:
+        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(f"The plan is neither JSON nor YAML{line}: {str(error.problem)[:200]}. Mend that.") from None
+    except (YAMLError, TypeError) as error:
+        raise UsageError(f"The plan is neither JSON nor YAML: {str(error)[:200]}. Mend that.") from None
+    if len(documents) != 1:
+        raise UsageError(f"The plan holds {len(documents)} documents. Give one, with a list of `cards`.")
+    return documents[0]
+
+
+def dump(value: dict[str, Any]) -> str:
+    yaml, text = YAML(), StringIO()
+    yaml.width = 1_000_000
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    walk_tree(value)
+    yaml.dump(value, text)
+    return text.getvalue()

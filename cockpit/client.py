@@ -14,12 +14,19 @@ from cockpit import __version__
 from cockpit.home import KEY_NAME, LOCK_NAME, SOCKET_NAME, data_folder
 
 # Every other command works on this process's own files, terminal or lifetime.
-SERVED = ("flow", "kanban", "user", "profile", "demo")
+SERVED = ("flow", "kanban", "user", "profile", "completion", "demo", "report")
 _STARTUP_PATIENCE_SECONDS = 120
 _RESTART_PATIENCE_SECONDS = 600
 _REPLY_PATIENCE_SECONDS = 120
 # What a cockpit with a storage fault answers, or a proxy while the cockpit is down.
 _TRY_AGAIN = (502, 503, 504)
+
+# The newest answer's request to be asked again, from a command that follows events.
+_again: dict[str, str] = {}
+
+
+class _NoAnswerError(Exception):
+    """The server went away in the middle of a command."""
 
 
 def main() -> None:
@@ -41,11 +48,44 @@ def run(argv: list[str]) -> int:
     except OSError:
         # The folder that the caller stands in is gone or closed to them, which few commands care about.
         os.chdir("/")
+    try:
+        status = _run_once(argv, patience=0)
+    except _NoAnswerError:
+        # Running it here now could do it twice.
+        return _fail(
+            "The server stopped before it answered. Check whether the command took effect before you repeat it."
+        )
+    while status == 0 and _again:
+        since, wait = f"--since={_again.pop('since')}", float(_again.pop("wait"))
+        end = argv.index("--") if "--" in argv else len(argv)
+        while True:
+            _wait_while_read(wait)
+            try:
+                status = _run_once([*argv[:end], since, *argv[end:]], _RESTART_PATIENCE_SECONDS)
+                break
+            except _NoAnswerError:
+                wait = 1  # It only reads, so it outlives a restart.
+    return status
+
+
+def _wait_while_read(seconds: float) -> None:
+    """Ends at once if the pipe or terminal that it prints to is closed, even when there is nothing to print."""
+    import select
+
+    output = select.poll()
+    output.register(sys.stdout, 0)
+    for _, state in output.poll(seconds * 1000):
+        if state & (select.POLLERR | select.POLLHUP):
+            raise BrokenPipeError
+        time.sleep(seconds)  # macOS cannot poll a terminal.
+
+
+def _run_once(argv: list[str], patience: float) -> int:
     if token := os.environ.get("COCKPIT_RUN_TOKEN"):
         return _over_http(argv, token, _RESTART_PATIENCE_SECONDS)
     if argv and argv[0] in SERVED:
         if token := os.environ.get("COCKPIT_TOKEN"):
-            return _over_http(argv, token, patience=0)
+            return _over_http(argv, token, patience)
         deadline = time.monotonic() + _STARTUP_PATIENCE_SECONDS
         while (connection := connect()) is None and server_holds_lock():
             if time.monotonic() > deadline:
@@ -102,10 +142,7 @@ def _over_socket(connection: socket.socket, argv: list[str]) -> int:
                     connection.sendall(json.dumps(outgoing).encode() + b"\n")
                 frame = json.loads(frames.readline())
             except (OSError, ValueError):
-                # Running it here now could do it twice.
-                return _fail(
-                    "The server stopped before it answered. Check whether the command took effect before you repeat it."
-                )
+                raise _NoAnswerError from None
             if "exit" in frame:
                 return int(frame["exit"])
             outgoing = sys.stdin.readline(frame["read"]) if "read" in frame else None
@@ -186,6 +223,8 @@ def _surroundings() -> dict[str, str]:
 
 
 def show(frame: dict[str, str]) -> None:
+    if "since" in frame:
+        _again.update(since=frame["since"], wait=frame["wait"])
     for name, stream in (("out", sys.stdout), ("err", sys.stderr)):
         if name in frame:
             stream.buffer.write(frame[name].encode(errors="replace"))

@@ -19,7 +19,7 @@ from kanban.flow.registry import command_named
 from kanban.flow.tools import call_tool, offered_to
 
 # Users and profiles are managed only from the machine itself, or in the admin site.
-_REMOTE_COMMANDS = ("flow", "kanban", "-h", "--help")
+_REMOTE_COMMANDS = ("flow", "kanban", "completion", "-h", "--help")
 _MAX_FILE_REQUEST = 36 * 1024 * 1024  # 25 MiB in base64, with room for the other arguments.
 
 

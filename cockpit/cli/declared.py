@@ -55,11 +55,16 @@ def read_words(
 
 
 def submit(command: Command, terminal: Terminal, *, as_json: bool = False) -> Reply:
-    if isinstance(command, Attach) and command.path:
-        command = command.model_copy(update={"path": str(terminal.cwd / Path(command.path).expanduser())})
-    reply = execute(command, terminal.actor, request_key=terminal.request_key)
+    reply = execute(from_where_they_stand(command, terminal), terminal.actor, request_key=terminal.request_key)
     report(reply, terminal, as_json=as_json)
     return reply
+
+
+def from_where_they_stand(command: Command, terminal: Terminal) -> Command:
+    """A relative path on the command line starts at the caller's folder."""
+    if isinstance(command, Attach) and command.path:
+        return command.model_copy(update={"path": str(terminal.cwd / Path(command.path).expanduser())})
+    return command
 
 
 def report(reply: Reply, terminal: Terminal, *, as_json: bool = False) -> None:

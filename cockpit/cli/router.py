@@ -19,6 +19,11 @@ COMMANDS = {
     "profile": "Make and list the profiles that own cards.",
     "user": "Make founders and tenants' users, and sign them in.",
     "hermes": "Connect Hermes Agent to this cockpit.",
+    "import": "Copy in the boards of a Hermes home, or an export.",
+    "export": "Write every board to a documented archive that has no keys.",
+    "completion": "Print the script that completes these commands in a shell.",
+    "report": "Write a board's status report in Markdown.",
+    "doctor": "Check the installation, and name the fix for each fault.",
     "backup": "Write the database and the cards' files to one archive.",
     "restore": "Replace this cockpit's data with a backup.",
 }

@@ -13,7 +13,7 @@ class Terminal:
     """The caller of a command, wherever they are."""
 
     actor: Actor
-    send: Callable[[dict[str, str]], None]  # Takes {"out": text} or {"err": text}.
+    send: Callable[[dict[str, str]], None]  # Takes {"out": text}, {"err": text} or what `ask_again` sends.
     read_line: Callable[[], str]  # From their standard input.
     cwd: Path
     board: str = ""  # Their HERMES_KANBAN_BOARD.
@@ -25,6 +25,10 @@ class Terminal:
 
     def warn(self, text: str) -> None:
         self.send({"err": _harmless(text) + "\n"})
+
+    def ask_again(self, cursor: int, seconds: float) -> None:
+        """Has the client repeat the command with `--since`, so that following costs the server nothing in between."""
+        self.send({"since": str(cursor), "wait": str(seconds)})
 
     def confirm(self, question: str, *, default: bool) -> bool:
         """Without a terminal nothing is asked, and the default stands."""

@@ -1,32 +1,99 @@
-"""The commands of `cockpit kanban` that are more than another spelling of a `flow` verb. Each builds on one."""
+"""The changes to a card that `cockpit kanban` makes differently from `flow`. Each builds on a `flow` verb."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, Self
 
-from django.db.models import Count
+from django.db import transaction
+from pydantic import model_validator
 
 from kanban.actor import Actor
-from kanban.errors import RefusalError, UsageError
-from kanban.flow.closing import Finalize, Solve, discard
-from kanban.flow.command import CardCommand, Command, Reply, standing
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, Name
-from kanban.flow.intake import Assign, Handoff
-from kanban.flow.reading import ListCards
+from kanban.errors import ForbiddenError, RefusalError
+from kanban.flow import closing, creating, editing, intake, requesting_review, reviewing, waiting
+from kanban.flow.command import CardCommand, Reply, standing
+from kanban.flow.fields import Arg, FilledText, JsonObject, Name, PositiveCount, Text
 from kanban.lifecycle import wormholes
+from kanban.lifecycle.events import record, update
+from kanban.lifecycle.graph import unfinished_parents
+from kanban.lifecycle.moves import move
 from kanban.lifecycle.pool import return_to_pool
-from kanban.models import Board, Card, Status
+from kanban.models import Card, Status, WorkspaceKind
 from kanban.models.card import UNARCHIVED, UNFINISHED
-from kanban.queries import documents, texts
-from kanban.queries.context import context_for
+from kanban.queries.documents import card_document
 from kanban.queries.lookup import find_board, find_profile
-from profiles.models import Profile
-from profiles.people import time_zone_of
+from kanban.workspaces.location import location
+
+Remark = Annotated[Text, Arg("Why. It is added to the card as a comment.")]
 
 
-class Complete(Solve):
+def _remark(card: Card, actor: Actor, label: str, reason: str) -> None:
+    if reason.strip():
+        editing.AddComment.model_construct(task_id=card.id, body=f"{label}: {reason.strip()}").apply(card, actor)
+
+
+class Create(creating.Create):
+    """Make a card. With no assignee it lands in the pool; for an agent it is queued; for a person it waits in triage.
+
+    On a board with no repository, `--workspace worktree` means the repository that you stand in.
+    """
+
+    group = "kanban"
+
+    initial_status: Annotated[
+        Literal["running", "blocked"], Arg("With blocked, it waits until a founder unblocks it.")
+    ] = "running"
+
+    def run(self, actor: Actor) -> Reply:
+        if self.initial_status != "blocked" or self._already_made(find_board(self.board, actor), actor):
+            return super().run(actor)
+        if actor.role != "founder":
+            raise ForbiddenError("Only a founder can make a blocked card. Use --triage to keep it from running.")
+        card = Card.objects.get(id=super().run(actor).data["id"])
+        wormholes.block(card, actor, "It was made blocked.")
+        return Reply(f"Created {card.id}. It is blocked.", card_document(card))
+
+
+class AddComment(editing.AddComment):
+    """Add a comment. A running agent gets it with its next reply from the board. A comment starts no run."""
+
+    group = "kanban"
+
+    max_len: Annotated[PositiveCount | None, Arg("Cut it to this many characters.", metavar="N")] = None
+
+    def apply(self, card: Card, actor: Actor) -> Reply:
+        if self.max_len and len(self.body) > self.max_len:
+            return self.model_copy(update={"body": self.body[: self.max_len - 1] + "…"}).apply(card, actor)
+        return super().apply(card, actor)
+
+
+class Claim(CardCommand):
+    """Take a ready card, or one in triage, to work on yourself, and print its workspace. No run starts on it."""
+
+    group = "kanban"
+    verb = "claim"
+    statuses = frozenset({Status.READY, Status.TRIAGE})
+
+    def apply(self, card: Card, actor: Actor) -> Reply:
+        if parents := unfinished_parents(card):
+            raise RefusalError(f"{card.id} waits for {parents[0].id}. Finish that card first, or unlink it.")
+        intake.Start(task_id=card.id).apply(card, actor)
+        workspace, kind = location(card), (card.reviews or card.original).workspace_kind
+        if kind == WorkspaceKind.SCRATCH:
+            transaction.on_commit(lambda: workspace.mkdir(parents=True, exist_ok=True), robust=True)
+        return Reply(f"Claimed {card.id}\nWorkspace: {workspace}", standing(card, workspace=str(workspace)).data)
+
+
+class Heartbeat(editing.Heartbeat):
+    """Say that work on a card goes on. A run that is silent for too long is ended; a person never is."""
+
+    group = "kanban"
+    statuses = frozenset({Status.RUNNING, Status.WITH_HUMAN})
+
+    def apply(self, card: Card, actor: Actor) -> Reply:
+        if card.status == Status.WITH_HUMAN and self.note:
+            record(card, actor, "heartbeat", note=self.note)
+        return super().apply(card, actor)
+
+
+class Complete(closing.Solve):
     """Say that a card's work is finished. It reaches done once it has passed its gates.
 
     The card may be running, held by a person, ready, blocked or in the pool. An open wormhole that blocks it is closed.
@@ -34,7 +101,7 @@ class Complete(Solve):
 
     group = "kanban"
     verb = "complete"
-    statuses = Solve.statuses | {Status.READY, Status.BLOCKED}
+    statuses = closing.Solve.statuses | {Status.READY, Status.BLOCKED}
 
     @classmethod
     def objection(cls, card: Card, actor: Actor) -> str | None:
@@ -45,6 +112,122 @@ class Complete(Solve):
         if card.status == Status.BLOCKED:
             wormholes.close(card, actor)
         return super().apply(card, actor)
+
+
+class RequestReview(requesting_review.RequestReview, Complete):
+    """Complete a card, and have it reviewed even where the board would not ask for that."""
+
+    group = "kanban"
+    statuses = Complete.statuses
+
+
+class ReopenReview(reviewing.RequestChanges):
+    """Send a card in review back for more work, as request-changes does. The reason may be left out."""
+
+    group = "kanban"
+    verb = "reopen-review"
+    open_to_runs = False
+
+    reason: Annotated[FilledText, Arg("What must change.")] = "The review was reopened. Read the card's comments."
+
+
+class EditResult(CardCommand):
+    """Correct the result of a done card. `cockpit flow edit` changes a card's other fields."""
+
+    group = "kanban"
+    verb = "edit"
+    statuses = frozenset({Status.DONE})
+
+    result: Annotated[Text, Arg("The answer itself.")]
+    summary: Annotated[Text, Arg("What was done. Left out, the result.")] = ""
+    metadata: Annotated[JsonObject | None, Arg("Replaces its structured facts.", metavar="JSON")] = None
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        changes = self.model_dump(include={"result", "metadata"}, exclude_none=True)
+        changes["summary"] = self.summary or self.result
+        previous = {name: getattr(card, name) for name in changes}
+        update(card, **changes)
+        record(card, actor, "edited", fields=sorted(changes), previous=previous)
+
+
+class Block(waiting.Block):
+    """Stop a card until someone unblocks it. A live run is stopped, and the reason is added as a comment.
+
+    From a run, this is its result, as with `cockpit flow block`.
+    """
+
+    group = "kanban"
+
+    @classmethod
+    def objection(cls, card: Card, actor: Actor) -> str | None:
+        return None if card.in_pool else super().objection(card, actor)
+
+    def apply(self, card: Card, actor: Actor) -> Reply | None:
+        if not actor.run:
+            _remark(card, actor, "BLOCKED", self.reason)
+        if card.in_pool and self.kind == "needs_input":
+            wormholes.block_on(wormholes.ask(card, actor, self.reason), card, actor, self.reason)
+            return None
+        return super().apply(card, actor)
+
+
+class Unblock(waiting.Unblock):
+    """Return a card to the person who held it, or to its agent's queue. An open wormhole is closed."""
+
+    group = "kanban"
+
+    reason: Remark = ""
+
+    def apply(self, card: Card, actor: Actor) -> None:
+        _remark(card, actor, "UNBLOCK", self.reason)
+        super().apply(card, actor)
+
+
+class Schedule(waiting.Schedule):
+    """Put a card aside until a time, or with no time until it is unblocked. A live run is stopped."""
+
+    group = "kanban"
+
+    reason: Remark = ""
+
+    @model_validator(mode="after")
+    def _has_one_time(self) -> Self:
+        if self.at and self.delay:
+            raise ValueError("Give only one of --at TIME and --in DURATION")
+        return self
+
+    def apply(self, card: Card, actor: Actor) -> Reply:
+        _remark(card, actor, "SCHEDULED", self.reason)
+        if self.at or self.delay:
+            return super().apply(card, actor)
+        move(card, Status.SCHEDULED, actor, "scheduled", says={"reason": self.reason or None})
+        return standing(card, "It has no time, so it waits until it is unblocked.", wakes_at=None)
+
+
+class Promote(CardCommand):
+    """Queue a card that is in triage or blocked. The dispatcher starts it once its parents are done."""
+
+    group = "kanban"
+    verb = "promote"
+    statuses = frozenset({Status.TRIAGE, Status.BLOCKED})
+
+    reason: Remark = ""
+    dry_run: Annotated[bool, Arg("Only say whether it would be promoted.")] = False
+
+    @classmethod
+    def objection(cls, card: Card, actor: Actor) -> str | None:
+        if card.status == Status.TRIAGE:
+            return intake.Promote.objection(card, actor)
+        return super().objection(card, actor)
+
+    def apply(self, card: Card, actor: Actor) -> Reply:
+        if not self.dry_run:
+            _remark(card, actor, "PROMOTED", self.reason)
+            verb = intake.Promote if card.status == Status.TRIAGE else waiting.Unblock
+            verb(task_id=card.id).apply(card, actor)
+        remark = "It would be promoted. Nothing was changed." if self.dry_run else ""
+        facts = {"promoted": True, "dry_run": self.dry_run, "forced": False, "reason": self.reason or None}
+        return standing(card, remark, **facts, error=None)
 
 
 class Reassign(CardCommand):
@@ -59,22 +242,24 @@ class Reassign(CardCommand):
 
     to: Annotated[Name, Arg("The profile that gets the card, or none.", metavar="PROFILE")]
     reclaim: Annotated[bool, Arg("Stop its run, if it is running.")] = False
+    reason: Remark = ""
 
     def apply(self, card: Card, actor: Actor) -> Reply | None:
         if card.status == Status.RUNNING and not self.reclaim:
             raise RefusalError(f"{card.id} is running. Add --reclaim to stop its run, or wait for it.")
+        _remark(card, actor, "REASSIGNED", self.reason)
         if self.to in ("none", "null"):
             return_to_pool(card, actor)
         elif card.status in (Status.TRIAGE, Status.BLOCKED, Status.SCHEDULED):
-            Assign(task_id=card.id, to=self.to).apply(card, actor)
+            intake.Assign(task_id=card.id, to=self.to).apply(card, actor)
             if card.status == Status.TRIAGE and find_profile(self.to).engine:
                 return standing(card, f"`cockpit kanban promote {card.id}` queues it.")
         else:
-            Handoff(task_id=card.id, to=self.to).apply(card, actor)
+            intake.Handoff(task_id=card.id, to=self.to).apply(card, actor)
         return None
 
 
-class Archive(Finalize):
+class Archive(closing.Finalize):
     """Archive a card for good: finalize it if it is done, or else discard it, which does not release its children."""
 
     group = "kanban"
@@ -88,118 +273,10 @@ class Archive(Finalize):
     def apply(self, card: Card, actor: Actor) -> None:
         if card.status not in UNFINISHED:
             super().apply(card, actor)
-        elif self.unmerged == "drop":
-            raise RefusalError(f"{card.id} is not done, and discarding it keeps its work. Leave out --unmerged drop.")
+        elif self.model_dump(include=_ONLY_WHEN_DONE, exclude_defaults=True) not in ({}, {"unmerged": "keep"}):
+            raise RefusalError(f"{card.id} is not done, so it is discarded and its work kept. Leave out the flags.")
         else:
-            discard(card, actor)
+            closing.discard(card, actor)
 
 
-Order = Literal["priority", "priority-desc", "created", "created-desc", "status", "assignee", "title", "updated"]
-
-# Each refines the order of creation. As in Hermes, `priority-desc` puts the lowest first.
-_SORT_KEYS: dict[Order, Callable[[int, documents.Document], Any]] = {
-    "priority": lambda age, card: -card["priority"],
-    "priority-desc": lambda age, card: card["priority"],
-    "created": lambda age, card: age,
-    "created-desc": lambda age, card: -age,
-    "status": lambda age, card: card["status"],
-    "assignee": lambda age, card: card["assignee"] or "",
-    "title": lambda age, card: card["title"],
-    "updated": lambda age, card: (-(card["started_at"] or 0), -age),
-}
-
-
-class SortedCards(ListCards):
-    """List a board's cards, in the order that they run unless --sort says otherwise."""
-
-    group = "kanban"
-    verb = "list"
-
-    mine: Annotated[bool, Arg("Only your own.")] = False
-    sort: Annotated[Order | None, Arg("The order.")] = None
-
-    def run(self, actor: Actor) -> Reply:
-        wanted = self.model_dump(exclude={"mine", "sort"})
-        if self.mine:
-            if self.assignee:
-                raise UsageError("Choose one of --mine and --assignee.")
-            owner = Profile.objects.filter(is_owner=True).values_list("name", flat=True)
-            wanted["assignee"] = actor.name or owner.first()
-        if self.sort is None:
-            return ListCards.from_values(wanted).run(actor)
-        found = {card["id"]: card for card in ListCards.from_values(wanted | {"limit": None}).run(actor).data}
-        by_age = find_board(self.board, actor).cards.order_by("created_at").values_list("id", flat=True)
-        aged, key = [(age, found[each]) for age, each in enumerate(by_age) if each in found], _SORT_KEYS[self.sort]
-        listed = [card for _, card in sorted(aged, key=lambda pair: key(*pair))][: self.limit]
-        return Reply(texts.card_table(listed), listed)
-
-
-class Reading(CardCommand):
-    group = "kanban"
-    writes = False
-    open_to_runs = True
-    own_card_only = False
-
-
-class Runs(Reading):
-    """List a card's runs, oldest first."""
-
-    verb = "runs"
-
-    def apply(self, card: Card, actor: Actor) -> Reply:
-        runs = [documents.run_document(run) for run in card.runs.all()]
-        return Reply(texts.run_table(runs, time_zone_of(actor.name)), runs)
-
-
-class Context(Reading):
-    """Print what a run of the card is told."""
-
-    verb = "context"
-    own_card_only = True  # It quotes the instructions of the card's profile.
-
-    def apply(self, card: Card, actor: Actor) -> Reply:
-        context = context_for(card)
-        return Reply(context.rstrip(), {"task_id": card.id, "context": context})
-
-
-class ListBoards(Command):
-    """List the boards, with their cards by status. A star marks the one that commands use by default."""
-
-    group = "kanban"
-    verb = "boards"
-    writes = False
-
-    board: BoardSlug = None
-    include_archived: Annotated[bool, Arg("Include archived boards. No board is ever archived here.", "all")] = False
-
-    def run(self, actor: Actor) -> Reply:
-        current = find_board(self.board, actor) if self.board else None
-        with suppress(RefusalError):
-            current = current or find_board(None, actor)
-        counts = defaultdict[str, dict[str, int]](dict)
-        for slug, status, count in Card.objects.values_list("board", "status").annotate(n=Count("*")).order_by():
-            counts[slug][status] = count
-        boards = [_board_document(board, counts[board.slug], board == current) for board in Board.objects.all()]
-        return Reply(texts.board_table(boards), boards)
-
-
-def _board_document(board: Board, counts: dict[str, int], is_current: bool) -> documents.Document:
-    return {
-        "slug": board.slug,
-        "name": board.name,
-        "description": board.description,
-        "icon": "",
-        "color": "",
-        "default_workdir": board.repository or board.default_workspace.partition(":")[2] or None,
-        "created_at": documents.epoch(board.created_at),
-        "archived": False,
-        "db_path": None,
-        "is_current": is_current,
-        "counts": dict(sorted(counts.items())),
-        "total": sum(counts.values()),
-        "paused": board.paused,
-        "workspace": board.default_workspace,
-        "reviewer": board.reviewer_id,
-        "orchestrator": board.orchestrator_id,
-        "verify": board.verify or None,
-    }
+_ONLY_WHEN_DONE = set(closing.Finalize.model_fields) - set(CardCommand.model_fields)

@@ -7,6 +7,15 @@ from kanban.models import Card, Comment, Event, Landing, Outcome, Run, Wormhole
 
 Document = dict[str, Any]
 
+# Kinds of event that Hermes counts as one of its own.
+HERMES_KINDS = {
+    "approved": "completed",
+    "discarded": "archived",
+    "handed_off": "assigned",
+    "started": "claimed",
+    "woke": "unblocked",
+}
+
 
 def epoch(moment: datetime | None) -> int | None:
     return int(moment.timestamp()) if moment else None
@@ -87,6 +96,10 @@ def event_document(event: Event) -> Document:
         "run_id": event.run_id,
         "actor": event.actor,
     }
+
+
+def in_hermes_words(event: Document) -> Document:
+    return event | {"kind": HERMES_KINDS.get(event["kind"], event["kind"]), "cockpit_kind": event["kind"]}
 
 
 def wormhole_document(wormhole: Wormhole) -> Document:

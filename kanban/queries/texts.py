@@ -40,11 +40,27 @@ def board_table(boards: list[Document]) -> str:
         [
             board["slug"] + ("*" if board["is_current"] else ""),
             board["name"] + (" (paused)" if board["paused"] else ""),
-            ", ".join(f"{count} {status}" for status, count in board["counts"].items()),
+            counted(board["counts"]),
         ]
         for board in boards
     )
     return table(["SLUG", "NAME", "CARDS"], rows) if boards else "No boards. `cockpit kanban init BOARD` makes one."
+
+
+def board_page(board: Document) -> str:
+    facts = {
+        "Name": board["name"] + (" (paused)" if board["paused"] else ""),
+        "About": board["description"],
+        "Folder": board["default_workdir"],
+        "Reviewer": board["reviewer"],
+        "Verify": board["verify"],
+        "Cards": counted(board["counts"]) or "none",
+    }
+    return "\n".join([f"Current board: {board['slug']}", *(f"  {k:<10} {v}" for k, v in facts.items() if v)])
+
+
+def counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in counts.items())
 
 
 def _moment(zone: tzinfo, seconds: int) -> str:

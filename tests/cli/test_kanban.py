@@ -70,13 +70,13 @@ def test_each_command_has_help_and_refuses_by_name_what_it_does_not_support(kanb
     assert spelling.command.describe() in shown
     assert "--nonsense" in kanban(*name.split(), "--nonsense", status=2).err
     for flag in spelling.unsupported:
-        assert f"{flag} is not supported" in kanban(*name.split(), flag, "x", status=2).err
+        assert f"{flag} is not supported" in kanban(*name.split(), flag, "x", status=1).err
     assert not Event.objects.exists()
 
 
 def test_commands_that_we_lack_are_refused_with_a_way_forward(kanban):
     for name, advice in UNSUPPORTED.items():
-        assert advice in kanban(*name.split(), status=2).err
+        assert advice in kanban(*name.split(), status=1).err
     assert "Choose from" in kanban("frobnicate", status=2).err
 
 
@@ -97,7 +97,7 @@ def test_words_are_joined_into_a_comment_or_a_reason(kanban, board):
     kanban("block", card.id, "no", "keys", "--kind", "capability")
     assert (fresh(card).reason, fresh(card).block_kind) == ("no keys", "capability")
     kanban("unblock", card.id, "--reason", "keys are in")
-    assert (fresh(card).status, card.comments.last().body) == ("ready", "keys are in")
+    assert (fresh(card).status, card.comments.last().body) == ("ready", "UNBLOCK: keys are in")
 
 
 def test_of_several_cards_each_is_tried(kanban, board):
@@ -154,7 +154,7 @@ def test_assign_changes_the_owner_and_keeps_a_card_that_waits_where_it_is(kanban
         ("writer", "blocked"),
     ]
     kanban("promote", pooled.id, "go", "on")
-    assert (fresh(pooled).status, pooled.comments.get().body) == ("ready", "go on")
+    assert (fresh(pooled).status, pooled.comments.get().body) == ("ready", "PROMOTED: go on")
     kanban("assign", ready.id, "none")
     assert fresh(ready).in_pool
 
@@ -181,7 +181,7 @@ def test_the_plain_spellings_reach_their_verbs(kanban, board):
     assert fresh(other).status == "todo"
     kanban("unlink", run.card_id, other.id)
     kanban("schedule", other.id, "after", "lunch", "--in", "2h")
-    assert (fresh(other).status, other.comments.get().body) == ("scheduled", "after lunch")
+    assert (fresh(other).status, other.comments.get().body) == ("scheduled", "SCHEDULED: after lunch")
     kanban("heartbeat", run.card_id, "--note", "Halfway")
     assert fresh(run).step == "Halfway"
     assert "> Work" in kanban("context", run.card_id).out

@@ -29,6 +29,7 @@ VERBS = {
     "collapse": ({}, {}),
     "finalize": ({}, {"done": "archived"}),
     "solve": ({"summary": "Finished"}, {"running": "running", "with_human": "done"}),
+    "request-review": ({"summary": "Finished"}, {"running": "running", "with_human": "review"}),
     "handoff": ({"to": "writer"}, dict.fromkeys(UNFINISHED[1:], "ready") | {"todo": "todo"}),
     "wormhole": ({"question": "Which one?"}, {state: STAYS[state] for state in UNARCHIVED} | BLOCKS),
     "approve": ({}, {"review": "done"}),
@@ -53,7 +54,7 @@ VERBS = {
     "push": ({}, {}),
 }
 ON_ANY_CARD = {"attachments", "comment", "show"}
-ON_ITS_OWN_CARD = {*ON_ANY_CARD, "attach", "block", "solve", "wormhole", "heartbeat"}
+ON_ITS_OWN_CARD = {*ON_ANY_CARD, "attach", "block", "solve", "request-review", "wormhole", "heartbeat"}
 
 
 def card_in(board, state):

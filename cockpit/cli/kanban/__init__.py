@@ -1,17 +1,21 @@
 """`cockpit kanban`: our declared commands, as Hermes's kanban spells them."""
 
 import argparse
+import json
+import os
 
-from cockpit.cli.declared import read_words, report, summary, wants_overview
+from cockpit.cli.declared import from_where_they_stand, read_words, report, summary, wants_overview
 from cockpit.cli.kanban.spelling import Spelling
 from cockpit.cli.kanban.table import ALIASES, SPELLINGS, UNSUPPORTED
 from cockpit.cli.router import overview
 from cockpit.cli.terminal import Terminal
 from kanban.errors import RefusalError, UsageError
 from kanban.flow.command import Command, Reply
-from kanban.flow.editing import AddComment
+from kanban.flow.creating import Create
 from kanban.flow.execute import execute
-from kanban.queries.lookup import find_card
+from kanban.flow.hermes_boards import current_board
+from kanban.flow.hermes_watching import Following
+from kanban.queries.lookup import find_board, find_card
 
 
 def main(words: list[str], terminal: Terminal) -> None:
@@ -36,11 +40,8 @@ def _split_leading_board(words: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _overview(prefix: str) -> str:
-    listed = {
-        name.removeprefix(prefix): summary(spelling.command)
-        for name, spelling in SPELLINGS.items()
-        if name.startswith(prefix)
-    }
+    names = {name.removeprefix(prefix): each for name, each in SPELLINGS.items() if name.startswith(prefix)}
+    listed = {name: summary(each.command) for name, each in names.items()}
     return overview(f"cockpit kanban [--board SLUG] {prefix}".strip(), listed)
 
 
@@ -50,30 +51,25 @@ def _find(words: list[str]) -> tuple[Spelling, list[str]]:
     if spelling := SPELLINGS.get(ALIASES.get(name, name)):
         return spelling, words[count:]
     if name in UNSUPPORTED:
-        raise UsageError(f"Hermes's `kanban {name}` is not supported here. {UNSUPPORTED[name]}")
+        raise RefusalError(f"Hermes's `kanban {name}` is not supported here. {UNSUPPORTED[name]}")
     raise UsageError(f"There is no command kanban {name[:70]!r}. Choose from: {', '.join(SPELLINGS)}.")
 
 
 def _run(spelling: Spelling, namespace: argparse.Namespace, terminal: Terminal) -> None:
-    """Of several cards, each is tried, and those that are refused are named at the end."""
-    commands = spelling.commands(namespace, terminal.board)
-    remark = spelling.remark_in(namespace)
-    comments = [
-        AddComment.from_values({"task_id": getattr(command, "task_id", None), "body": remark, "by": command.by})
-        for command in commands
-        if remark
-    ]
+    """Of several cards, each is tried in a transaction of its own, and those that are refused are named at the end."""
+    commands = spelling.commands(namespace, terminal.board or ("" if terminal.actor.run else current_board()))
     replies: list[Reply] = []
     refusals: list[RefusalError] = []
-    for position, command in enumerate(commands):
+    for command in commands:
         try:
             _check_board(command, namespace.board, terminal)
-            steps = [command, *comments[position : position + 1]]
-            first, *_ = [execute(step, terminal.actor, request_key=terminal.request_key) for step in steps]
-            replies.append(first)
+            placed = _with_their_repository(from_where_they_stand(command, terminal), terminal)
+            replies.append(execute(placed, terminal.actor, request_key=terminal.request_key))
         except RefusalError as refusal:
             refusals.append(refusal)
-    if replies:
+    if replies and isinstance(commands[0], Following):
+        _follow(commands[0], replies[0], terminal, as_json=namespace.json)
+    elif replies:
         data = [reply.data for reply in replies] if len(commands) > 1 else replies[0].data
         notices = tuple(notice for reply in replies for notice in reply.notices)
         report(Reply("\n".join(reply.text for reply in replies), data, notices), terminal, as_json=namespace.json)
@@ -81,9 +77,29 @@ def _run(spelling: Spelling, namespace: argparse.Namespace, terminal: Terminal) 
         raise type(refusals[0])("\n".join(map(str, refusals)))
 
 
+def _follow(command: Following, news: Reply, terminal: Terminal, *, as_json: bool) -> None:
+    if command.since is None:
+        terminal.warn("Following events. Ctrl-C stops it.")
+    if events := news.data["events"]:
+        terminal.say("\n".join(json.dumps(event, ensure_ascii=False) for event in events) if as_json else news.text)
+    terminal.ask_again(news.data["cursor"], news.data["wait"])
+
+
+def _with_their_repository(command: Command, terminal: Terminal) -> Command:
+    """A new board has no repository, and Hermes's users ask for a bare worktree from inside theirs."""
+    if not (isinstance(command, Create) and command.workspace == "worktree" and terminal.actor.role == "owner"):
+        return command
+    top = next((folder for folder in (terminal.cwd, *terminal.cwd.parents) if os.path.exists(folder / ".git")), None)  # noqa: PTH110
+    if top is None or find_board(command.board, terminal.actor).repository:
+        return command
+    terminal.warn(f"The board has no repository, so this card's worktree comes from {top}.")
+    return command.model_copy(update={"workspace": f"worktree:{top}"})
+
+
 def _check_board(command: Command, board: str | None, terminal: Terminal) -> None:
     """A card's id needs no board, but one that is given must be the right one."""
-    if board and (card_id := getattr(command, "task_id", None) or getattr(command, "child_id", None)):
+    named = (getattr(command, field, None) for field in ("task_id", "child_id", "task"))
+    if board and (card_id := next(filter(None, named), None)):
         card = find_card(card_id, terminal.actor)
         if card.board_id != board.lower():
             raise RefusalError(f"{card.id} is on board {card.board_id}, not {board[:70]}. Leave out --board.")

@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from kanban.errors import UsageError
+from kanban.errors import RefusalError, UsageError
 from kanban.flow.argv import Parser, add_parameter, from_namespace
 from kanban.flow.command import Command, Parameter
 from kanban.flow.registry import command_named
-
-_REMARK_HELP = "Why. It is added to the card as a comment."
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,6 @@ class Spelling:
     words: str = ""  # A parameter that takes all the remaining words, joined.
     several: Literal["", "ID...", "--ids"] = ""  # How more cards are named.
     one_card_only: tuple[str, ...] = ()  # Parameters that make no sense for several.
-    remark: Literal["", "REASON...", "--reason"] = ""  # A reason that our command does not take.
     by_flag: str = ""  # Hermes's name for `--by`.
     defaults: Mapping[str, str] = field(default_factory=dict)
     unsupported: Mapping[str, str] = field(default_factory=dict)  # Hermes's flags, each with the way forward.
@@ -51,10 +48,6 @@ class Spelling:
                 add_parameter(parser, parameter)
         if self.several == "--ids":
             parser.add_argument("--ids", nargs="+", action="extend", metavar="ID", help="More cards.")
-        if self.remark == "--reason":
-            parser.add_argument("--reason", dest="remark", nargs=1, metavar="REASON", help=_REMARK_HELP)
-        elif self.remark:
-            parser.add_argument("remark", nargs="*", metavar="REASON", help=_REMARK_HELP)
         if self.by_flag:
             parser.add_argument(self.by_flag, dest="by", metavar="BY", help="The same as --by.")
         if "board" not in self.command.model_fields:
@@ -74,9 +67,8 @@ class Spelling:
 
         by_position = [spelt(each) for each in self._parameters() if each.arg.positional]
         flags = [spelt(each) for each in self._parameters() if not each.arg.positional]
-        remark = {"": [], "REASON...": ["[REASON...]"], "--reason": ["[--reason REASON]"]}[self.remark]
         ids = ["[--ids ID...]"] if self.several == "--ids" else []
-        return " ".join(["kanban", self.name, *by_position, *remark, *ids, *flags])
+        return " ".join(["kanban", self.name, *by_position, *ids, *flags])
 
     def commands(self, namespace: argparse.Namespace, ambient_board: str) -> list[Command]:
         """One for each card that is named. `ambient_board` is the one in the caller's environment."""
@@ -97,9 +89,6 @@ class Spelling:
         defaults = {**self.defaults, "board": ambient_board or None, **self._meaning_of_board(given)}
         each_card = [given | {"task_id": card_id} for card_id in ids] or [given]
         return [from_namespace(self.command, argparse.Namespace(**values), **defaults) for values in each_card]
-
-    def remark_in(self, namespace: argparse.Namespace) -> str:
-        return " ".join(getattr(namespace, "remark", None) or []).strip()
 
     def _parameters(self) -> list[Parameter]:
         return [
@@ -122,4 +111,4 @@ class Spelling:
 
 class _Refuse(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        raise UsageError(f"Hermes's {option_string} is not supported here, so nothing was done. {self.const}")
+        raise RefusalError(f"Hermes's {option_string} is not supported here, so nothing was done. {self.const}")

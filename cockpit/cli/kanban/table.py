@@ -4,19 +4,16 @@ from cockpit.cli.kanban.spelling import Spelling
 
 _NO_WORKFLOWS = "Cards here belong to no Hermes session or workflow."
 _NO_GOALS = "Use --verify, which sends the card round again until a command passes."
-_RUN_FILTERS = dict.fromkeys(["--state-type", "--state-name"], "Filter the runs of --json instead.")
 _NO_LOOKS = "A board has no icon or colour of its own."
-_NO_CURRENT_BOARD = "Set HERMES_KANBAN_BOARD, or give --board."
 
 _SPELLINGS = [
     Spelling("init", "flow create-board", defaults={"slug": "default"}),
     Spelling(
         "create",
-        "flow create",
+        "kanban create",
         by_flag="--created-by",
         unsupported={
             "--branch": "A worktree's branch is named after its card.",
-            "--initial-status": "Use --triage to keep a new card from running.",
             "--project": "A board is the project: use --board.",
             "--goal": _NO_GOALS,
             "--goal-max-turns": _NO_GOALS,
@@ -27,73 +24,83 @@ _SPELLINGS = [
         "kanban list",
         unsupported=dict.fromkeys(["--session", "--workflow-template-id", "--step-key"], _NO_WORKFLOWS),
     ),
-    Spelling("show", "flow show", unsupported=_RUN_FILTERS),
-    Spelling("runs", "kanban runs", unsupported=_RUN_FILTERS),
+    Spelling("show", "kanban show"),
+    Spelling("runs", "kanban runs"),
+    Spelling("log", "kanban log"),
     Spelling("context", "kanban context"),
     Spelling("stats", "flow stats"),
-    Spelling(
-        "comment",
-        "flow comment",
-        words="body",
-        by_flag="--author",
-        unsupported={"--max-len": "A comment is never trimmed: shorten it yourself."},
-    ),
+    Spelling("assignees", "kanban assignees"),
+    Spelling("watch", "kanban watch"),
+    Spelling("tail", "kanban tail"),
+    Spelling("diagnostics", "kanban diagnostics"),
+    Spelling("comment", "kanban comment", words="body", by_flag="--author"),
+    Spelling("claim", "kanban claim", unsupported={"--ttl": "A person's claim does not lapse."}),
+    Spelling("heartbeat", "kanban heartbeat"),
     Spelling("complete", "kanban complete", several="ID...", one_card_only=("summary", "metadata")),
-    Spelling("block", "flow block", words="reason", several="--ids"),
-    Spelling("unblock", "flow unblock", several="ID...", remark="--reason"),
-    Spelling("schedule", "flow schedule", several="--ids", remark="REASON..."),
+    Spelling("edit", "kanban edit"),
+    Spelling("request-review", "kanban request-review"),
+    Spelling("request-changes", "flow request-changes", words="reason"),
+    Spelling("reopen-review", "kanban reopen-review", several="ID..."),
+    Spelling("block", "kanban block", words="reason", several="--ids"),
+    Spelling("unblock", "kanban unblock", several="ID..."),
+    Spelling("schedule", "kanban schedule", words="reason", several="--ids"),
     Spelling(
         "promote",
-        "flow promote",
+        "kanban promote",
+        words="reason",
         several="--ids",
-        remark="REASON...",
-        unsupported={
-            "--force": "A card always waits for its parents: unlink them.",
-            "--dry-run": "`cockpit flow why ID` says what a card waits for.",
-        },
+        unsupported={"--force": "A card always waits for its parents: unlink them."},
     ),
     Spelling("assign", "kanban reassign", positional="to"),
-    Spelling("reassign", "kanban reassign", positional="to", remark="--reason"),
+    Spelling("reassign", "kanban reassign", positional="to"),
     Spelling("reclaim", "flow reclaim"),
-    Spelling("heartbeat", "flow heartbeat"),
     Spelling("link", "flow link"),
     Spelling("unlink", "flow unlink"),
-    Spelling("archive", "kanban archive", several="ID...", unsupported={"--rm": "Cards are kept for good."}),
-    Spelling("gc", "flow gc", unsupported={"--event-retention-days": "Events are kept for good."}),
-    Spelling("boards list", "kanban boards"),
+    Spelling("attach", "flow attach", by_flag="--author"),
+    Spelling("attachments", "kanban attachments"),
+    Spelling("attach-rm", "flow detach"),
+    Spelling("archive", "kanban archive", several="ID...", unsupported={"--rm": "Cards are kept with their board."}),
     Spelling(
-        "boards create",
-        "flow create-board",
+        "dispatch",
+        "kanban dispatch",
         unsupported={
-            "--icon": _NO_LOOKS,
-            "--color": _NO_LOOKS,
-            "--switch": _NO_CURRENT_BOARD,
-            "--default-workdir": "Run `cockpit kanban boards set-default-workdir SLUG PATH` afterwards.",
+            "--max": "Limit live runs with COCKPIT_MAX_RUNS, or `boards set SLUG --max-running N`.",
+            "--failure-limit": "Each card has its own: `create --max-retries N`.",
         },
     ),
+    Spelling("gc", "flow gc", unsupported={"--event-retention-days": "Events are kept for good."}),
+    Spelling("boards list", "kanban boards"),
+    Spelling("boards create", "kanban create-board", unsupported={"--icon": _NO_LOOKS, "--color": _NO_LOOKS}),
+    Spelling("boards show", "kanban show-board"),
+    Spelling("boards switch", "kanban switch-board"),
+    Spelling("boards rename", "kanban rename-board"),
     Spelling("boards set", "flow set-board"),
     Spelling("boards set-default-workdir", "flow set-default-workdir"),
 ]
 SPELLINGS = {spelling.name: spelling for spelling in _SPELLINGS}
 
-ALIASES = {"ls": "list", "boards": "boards list", "boards ls": "boards list", "boards new": "boards create"}
+ALIASES = {
+    "ls": "list",
+    "diag": "diagnostics",
+    "boards": "boards list",
+    "boards ls": "boards list",
+    "boards new": "boards create",
+    "boards current": "boards show",
+    "boards use": "boards switch",
+}
 
 UNSUPPORTED = {
     name: advice
     for names, advice in {
-        ("claim",): "Only the dispatcher starts runs. `cockpit flow start ID` takes a card for yourself.",
-        ("edit",): "`cockpit flow edit` changes a card's fields, and a comment can correct its result.",
-        ("dispatch", "daemon"): "`cockpit serve` runs the dispatcher.",
-        ("assignees",): "Use `cockpit profile list`, or `cockpit kanban stats`.",
-        ("log", "tail", "watch"): "The card's page follows its history and its run's log.",
-        ("diagnostics", "diag"): "`cockpit flow why ID` says why a card is waiting.",
-        ("attach", "attachments", "attach-rm"): "Name a card's files with `complete --artifact PATH`.",
+        ("daemon",): "`cockpit serve` runs the dispatcher.",
         ("specify", "decompose", "swarm"): "Give the card to the board's orchestrator, which hands out its parts.",
-        ("notify-subscribe", "notify-unsubscribe", "notify-list"): "The workbench shows what needs you.",
+        ("notify-subscribe", "notify-unsubscribe", "notify-list"): (
+            "Hermes's gateway does not read this board. Follow a card with `cockpit kanban tail ID`."
+        ),
         ("boards rm", "boards remove", "boards delete"): "Boards are kept. `cockpit flow pause --board B` stops one.",
-        ("boards switch", "boards use"): _NO_CURRENT_BOARD,
-        ("boards show", "boards current"): "`cockpit kanban boards list` marks the current one.",
-        ("boards rename",): "Use `cockpit kanban boards set SLUG --name NAME`.",
+        ("boards export", "boards import"): "Use `cockpit export` and `cockpit import`.",
+        ("set-model",): "A model belongs to a profile. Reassign the card to one that has it.",
+        ("repair",): "`cockpit doctor` checks the data, and names each fix.",
     }.items()
     for name in names
 }

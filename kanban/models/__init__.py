@@ -6,6 +6,7 @@ from kanban.models.imported import ImportedCard, ImportedName
 from kanban.models.job import Job
 from kanban.models.landing import Landing
 from kanban.models.limit import Allowance, Budget
+from kanban.models.notification import Destination, Subscription
 from kanban.models.plan import Plan, PlanRevision, PlanState
 from kanban.models.run import Machine, Outcome, Result, Run
 from kanban.models.wormhole import Question, Scope, Wormhole
@@ -18,6 +19,7 @@ __all__ = [
     "Card",
     "CardLock",
     "Comment",
+    "Destination",
     "Event",
     "ImportedCard",
     "ImportedName",
@@ -38,6 +40,7 @@ __all__ = [
     "Run",
     "Scope",
     "Status",
+    "Subscription",
     "WorkspaceKind",
     "Wormhole",
 ]

@@ -16,6 +16,7 @@ class Board(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     paused = models.BooleanField(default=False)
     private = models.BooleanField(default=False)
+    archived = models.BooleanField(default=False)
     is_demo = models.BooleanField(default=False)
 
     repository = models.TextField(blank=True)

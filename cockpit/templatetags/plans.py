@@ -31,6 +31,6 @@ def plan_notice(card: Card) -> dict[str, Any]:
 def plan_verb(plan: Plan, verb: str, label: str, css: str = "", **flags: Any) -> SafeString:
     """A button that opens the verb's form for this plan. The flags are fixed."""
     return format_html(
-        '<button type="button" class="button {}" data-verb="{}" hx-get="/plans/{}/do/{}/?{}" hx-target="#sheet">{}</button>',
-        *(css, verb, plan.id, verb, urlencode(flags), label),
+        '<button type="button" class="button {}" data-verb="{}" hx-get="{}" hx-target="#sheet">{}</button>',
+        *(css, verb, f"/plans/{plan.id}/do/{verb}/?{urlencode(flags)}", label),
     )

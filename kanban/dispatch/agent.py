@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from django.db.models import Sum
+from django.db.models import Q, Sum
 
 from kanban.dispatch.environment import agent_environment, base_environment
 from kanban.dispatch.kept import Kept, LogFollower
@@ -17,6 +17,7 @@ from kanban.folders import run_folder
 from kanban.lifecycle import limits
 from kanban.lifecycle.events import update
 from kanban.models import Budget, Outcome, Run
+from kanban.prepared import prepared
 from kanban.queries.context import context_for, skills_for
 from kanban.transaction import write
 from kanban.workspaces.base import Prepared
@@ -39,6 +40,17 @@ _OUTCOMES = {
 _RESUMABLE = (Outcome.COMPLETED, Outcome.BLOCKED, Outcome.WAITING, Outcome.VERIFY_FAILED, Outcome.QUOTA)
 
 
+_profile = prepared(lambda name: Profile.objects.filter(name=name))
+_variables = prepared(lambda name: Variable.objects.filter(profile=name).values_list("name", "value"))
+_last_run = prepared(
+    lambda card, original, account, run: (
+        Run.objects.filter(Q(card=card) | Q(card=original), account=account, id__lt=run)
+        .order_by("-id")
+        .values_list("outcome", "session")[:1]
+    )
+)
+
+
 class Agent:
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -50,15 +62,14 @@ class Agent:
         self._heard_at = time.monotonic()
         self._signs_of_life: object = None
         self._result_at: float | None = None
-        owner = Profile.objects.filter(name=run.profile).first() or Profile()
+        owner = next(iter(_profile(run.profile)), Profile())
         self._max_runtime = run.card.max_runtime or owner.max_runtime
         self._max_silence = owner.max_silence
-        variables = Variable.objects.filter(profile=run.lender).values_list("name", "value")
-        self._environment = base_environment() | dict(variables)
+        self._environment = base_environment() | dict(_variables(run.lender))
 
     def start(self, workspace: Prepared, url: str) -> int:
         card = self.run.card
-        lender = Profile.objects.get(name=self.run.lender)
+        (lender,) = _profile(self.run.lender)
         self.kept.folder.mkdir(parents=True, exist_ok=True)
         notes = f"\n## Your workspace\n\n{workspace.notes}\n" if workspace.notes else ""
         assignment = Assignment(
@@ -159,9 +170,8 @@ class Agent:
 
     def _session_to_resume(self) -> str:
         card = self.run.card
-        earlier = Run.objects.filter(card__in={card.id, card.reworks_id or card.id}, account=self.run.account)
-        last = earlier.exclude(id=self.run.id).values_list("outcome", "session").last()
-        return last[1] if last and last[0] in _RESUMABLE else ""
+        last = _last_run(card.id, card.reworks_id or card.id, self.run.account, self.run.id)
+        return next((session for outcome, session in last if outcome in _RESUMABLE), "")
 
 
 def _storable(text: str) -> str:

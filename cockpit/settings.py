@@ -120,7 +120,7 @@ STATICFILES_DIRS = [ASSETS / "static"]
 SERVESTATIC_USE_FINDERS = True
 
 SQLITE: dict[str, Any] = {
-    "ENGINE": "django.db.backends.sqlite3",
+    "ENGINE": "cockpit.sqlite",
     "NAME": COCKPIT_HOME / "cockpit.sqlite3",
     "OPTIONS": {
         "transaction_mode": "IMMEDIATE",

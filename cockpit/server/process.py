@@ -22,6 +22,7 @@ from cockpit.cli.terminal import Terminal
 from cockpit.hermes_setup import refresh_plugins
 from cockpit.server import cli_socket
 from cockpit.server.worker import DispatchWorker
+from cockpit.sqlite.base import keep_connections
 from kanban.actor import OWNER
 from kanban.dispatch import health
 from kanban.errors import RefusalError
@@ -47,6 +48,7 @@ def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: boo
         _remember(url)
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, f"[{host}]" if ":" in host else host]
         _allow_many_open_files()
+        keep_connections()
 
         from cockpit.asgi import application
         from cockpit.live.follower import follow_events
@@ -79,6 +81,7 @@ def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: boo
         with listener, cli_socket.listening():
             # What is loaded by now stays, so the collector need never walk it again.
             gc.freeze()
+            gc.set_threshold(20_000)
             server.run()
         if worker:
             worker.stop()

@@ -1,7 +1,5 @@
 """Granting a slot: a `ready` card becomes `running`, and gets the row of its run."""
 
-from django.db.models import Max
-
 from kanban.actor import DISPATCHER
 from kanban.dispatch.environment import run_token
 from kanban.dispatch.processes import new_mark
@@ -9,10 +7,15 @@ from kanban.dispatch.slots import Slots
 from kanban.lifecycle import limits
 from kanban.lifecycle.events import update
 from kanban.lifecycle.moves import move
-from kanban.models import Card, Machine, Result, Resume, Run, Status
+from kanban.models import Card, Comment, Machine, Result, Resume, Run, Status
+from kanban.prepared import prepared
 from kanban.transaction import announce, write
 from profiles.models import Profile
 from profiles.secrets import digest
+
+_newest_comment = prepared(
+    lambda card: Comment.objects.filter(card=card).order_by("-id").values_list("id", flat=True)[:1]
+)
 
 
 def claim_next(machine: Machine) -> Run | None:
@@ -56,7 +59,7 @@ def engine_of(lender: Profile, card: Card) -> dict[str, object]:
         "engine": lender.engine,
         "model": lender.model,
         "account": lender.account,
-        "comments_seen": card.comments.aggregate(newest=Max("id", default=0))["newest"],
+        "comments_seen": max(_newest_comment(card.id), default=0),
     }
 
 

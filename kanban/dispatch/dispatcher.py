@@ -9,7 +9,6 @@ from functools import partial
 
 from django.conf import settings
 from django.db import DatabaseError, connection
-from django.db.models import Min
 from django.utils import timezone
 
 from kanban.dispatch import health, planning
@@ -21,6 +20,7 @@ from kanban.jobs import enqueue
 from kanban.jobs.runner import run_job
 from kanban.lifecycle.events import update
 from kanban.models import Card, Job, Machine, Run, Status
+from kanban.prepared import prepared
 from kanban.transaction import committed, write
 
 logger = logging.getLogger(__name__)
@@ -28,6 +28,15 @@ logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 2.0
 MAX_JOBS_AT_ONCE = 8
 _REST_AFTER_FAULT_SECONDS = 5.0
+
+
+_news = prepared(
+    lambda machine: Run.objects.filter(ended_at=None, machine=machine).values_list(
+        "id", "stopped_by", "result_by", "heartbeat_at"
+    )
+)
+_any_ready = prepared(lambda: Card.objects.filter(status=Status.READY).values_list("status")[:1])
+_next_jobs = prepared(lambda: Job.objects.order_by("due_at").values_list("id", "key", "due_at")[: MAX_JOBS_AT_ONCE + 1])
 
 
 class Dispatcher:
@@ -83,10 +92,7 @@ class Dispatcher:
         return self.machine
 
     def _pass_on_news(self) -> None:
-        live = Run.objects.filter(ended_at=None, machine=machine_id())
-        self.live = {
-            row[0]: News(*row[1:]) for row in live.values_list("id", "stopped_by", "result_by", "heartbeat_at")
-        }
+        self.live = {row[0]: News(*row[1:]) for row in _news(machine_id())}
         for run_id, news in self.live.items():
             if supervisor := self.supervisors.get(run_id):
                 supervisor.hear(news)
@@ -99,7 +105,7 @@ class Dispatcher:
 
     def _claim_cards(self, machine: Machine) -> None:
         for _ in range(machine.max_runs - len(self.live)):
-            if not Card.objects.filter(status=Status.READY).exists() or not (run := claim_next(machine)):
+            if not _any_ready() or not (run := claim_next(machine)):
                 return
             self._supervise(run)
 
@@ -133,13 +139,13 @@ class Dispatcher:
 
     def _start_jobs(self) -> float:
         now = timezone.now()
-        waiting = Job.objects.exclude(key__in=list(self.busy_jobs))
-        next_due = waiting.aggregate(due=Min("due_at"))["due"]
-        if next_due is None or next_due > now:
-            return min(SWEEP_SECONDS, (next_due - now).total_seconds()) if next_due else SWEEP_SECONDS
-        for job in waiting.filter(due_at__lte=now).order_by("due_at")[: MAX_JOBS_AT_ONCE - len(self.busy_jobs)]:
-            self.busy_jobs.add(job.key)
-            _in_background(job.key, partial(run_job, job), partial(self._job_ended, job.key))
+        for job_id, key, due_at in _next_jobs():
+            if due_at > now:
+                return min(SWEEP_SECONDS, float((due_at - now).total_seconds()))
+            has_room = key not in self.busy_jobs and len(self.busy_jobs) < MAX_JOBS_AT_ONCE
+            if has_room and (job := Job.objects.filter(id=job_id, due_at=due_at).first()):
+                self.busy_jobs.add(key)
+                _in_background(key, partial(run_job, job), partial(self._job_ended, key))
         return SWEEP_SECONDS
 
     def _job_ended(self, key: str) -> None:

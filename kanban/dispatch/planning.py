@@ -15,6 +15,7 @@ from kanban.lifecycle.events import update
 from kanban.models import Card, Machine, Plan, PlanState, Run, WorkspaceKind
 from kanban.plans import drafting
 from kanban.plans.ending import close, tell
+from kanban.prepared import prepared
 from kanban.transaction import announce, write
 from kanban.workspaces.base import Prepared, WorkspaceError
 from kanban.workspaces.removal import remove_tree
@@ -25,8 +26,11 @@ from profiles.models import EngineName, Profile
 _CONFINED = (EngineName.HERMES, EngineName.CLAUDE, EngineName.CODEX)
 
 
+_queued = prepared(lambda: Plan.objects.filter(state=PlanState.QUEUED).values_list("state")[:1])
+
+
 def any_queued() -> bool:
-    return Plan.objects.filter(state=PlanState.QUEUED).exists()
+    return bool(_queued())
 
 
 def queue_automatic_plans() -> None:

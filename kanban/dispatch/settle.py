@@ -15,12 +15,16 @@ from kanban.lifecycle.events import record, update
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue
 from kanban.models import Card, Outcome, Plan, Question, Result, Resume, Run, Scope, Status
 from kanban.plans import drafting
+from kanban.prepared import prepared
 from kanban.transaction import write
 from profiles.models import Cooldown, Profile
 
 DEFAULT_MAX_RETRIES = 2
 DEFAULT_COOLDOWN = timedelta(minutes=5)
 MAX_BACKOFF_SECONDS = 300
+
+
+_whole_run = prepared(lambda run: Run.objects.filter(id=run).select_related("card__board", "card__assignee"))
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Fault:
 
 def settle(run_id: int, fault: Fault | None = None) -> None:
     with write():
-        run = Run.objects.select_related("card__board", "card__assignee", "machine").get(id=run_id)
+        run = _whole_run(run_id)[0]
         if run.ended_at:
             return
         card = run.card

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 from django.utils import timezone
 
 from kanban.models import Board, Card, CardLock, Installation, Plan, Question, Resume, Run, Scope, Status, WorkspaceKind
+from kanban.prepared import prepared
 from profiles.models import Cooldown, Profile
 
 _EVERY_CARD = Q(status=Status.READY)
@@ -45,12 +46,31 @@ class _LiveRun(NamedTuple):
     card__workspace_path: str
 
 
+_live_runs = prepared(lambda: Run.objects.filter(ended_at=None).values_list(*_LiveRun._fields))
+_holding_questions = prepared(
+    lambda: Question.objects.filter(
+        Q(wormhole__card__status__in=(Status.READY, Status.REVIEW)) | ~Q(subject=""),
+        wormhole__closed_at=None,
+        wormhole__blocking=True,
+    ).select_related("wormhole")
+)
+_cooldowns = prepared(lambda now: Cooldown.objects.filter(until__gt=now))
+_limited_boards = prepared(lambda: Board.objects.filter(Q(paused=True) | Q(max_running__isnull=False)))
+_limited_profiles = prepared(lambda: Profile.objects.filter(Q(engine="") | Q(max_running__isnull=False)))
+_paused_installation = prepared(lambda: Installation.objects.filter(paused=True))
+_halting_cards = prepared(lambda: Card.objects.filter(halts_subcards=True).values_list("id", flat=True))
+_held_locks = prepared(
+    lambda: CardLock.objects.filter(card__in=Run.objects.filter(ended_at=None, plan=None).values("card"))
+)
+_whole_card = prepared(lambda card_id: Card.objects.filter(id=card_id).select_related("board", "assignee"))
+
+
 class Slots:
     """The state of the slots at one moment. To grant one, read it and make the run under the same write lock."""
 
     def __init__(self, machine_id: str, max_runs: int) -> None:
         self.now = timezone.now()
-        self.live = [_LiveRun(*row) for row in Run.objects.filter(ended_at=None).values_list(*_LiveRun._fields)]
+        self.live = [_LiveRun(*row) for row in _live_runs()]
         self.max_runs = max_runs
         self.machine_is_full = sum(run.machine_id == machine_id for run in self.live) >= max_runs
 
@@ -61,14 +81,16 @@ class Slots:
         if any(hold.cards is _EVERY_CARD for hold in self.holds):
             return None
         free = Card.objects.filter(_EVERY_CARD, *(~hold.cards for hold in self.holds))
-        best = list(free.order_by("-priority").values_list("priority", flat=True)[:2])
+        best = list(free.order_by("-priority").values_list("priority", "id")[:2])
         if not best:
             return None
-        free = free.filter(priority=best[0])
-        if best.count(best[0]) > 1:
-            free = free.filter(board=_next_in_turn(Board.objects.all(), free, "board"))
-            free = free.filter(assignee=_next_in_turn(Profile.objects.all(), free, "assignee"))
-        return free.select_related("board", "assignee").order_by("created_at")[0]
+        priority, card_id = best[0]
+        if best[1:] and best[1][0] == priority:
+            free = free.filter(priority=priority)
+            free = free.filter(board=_next_in_turn(_boards_with_work(priority), free, "board"))
+            free = free.filter(assignee=_next_in_turn(_profiles_with_work(priority), free, "assignee"))
+            card_id = free.order_by("created_at").values_list("id", flat=True)[0]
+        return _whole_card(card_id)[0]
 
     def explain(self, card_ids: Iterable[str]) -> dict[str, Hold]:
         """The first hold on each of these cards that is `ready` and has one."""
@@ -106,25 +128,23 @@ class Slots:
 
     @cached_property
     def _open_questions(self) -> list[Question]:
-        questions = Question.objects.filter(wormhole__closed_at=None, wormhole__blocking=True)
-        holding = Q(wormhole__card__status__in=(Status.READY, Status.REVIEW)) | ~Q(subject="")
-        return list(questions.filter(holding).select_related("wormhole"))
+        return _holding_questions()
 
     @cached_property
     def _accounts_out(self) -> dict[str, Cooldown | Question]:
-        cooling = {each.account: each for each in Cooldown.objects.filter(until__gt=self.now)}
+        cooling = {each.account: each for each in _cooldowns(self.now)}
         return cooling | {each.subject: each for each in self._open_questions if each.scope == Scope.ACCOUNT}
 
     @cached_property
     def _limited_boards(self) -> list[Board]:
-        return list(Board.objects.filter(Q(paused=True) | Q(max_running__isnull=False)))
+        return _limited_boards()
 
     @cached_property
     def _limited_profiles(self) -> list[Profile]:
-        return list(Profile.objects.filter(Q(engine="") | Q(max_running__isnull=False)))
+        return _limited_profiles()
 
     def _pauses(self) -> Iterator[Hold]:
-        if Installation.objects.filter(paused=True).exists():
+        if _paused_installation():
             yield Hold(_EVERY_CARD, "Everything is paused. `cockpit flow resume` ends that.", plans=_EVERY_PLAN)
         for board in self._limited_boards:
             if board.paused:
@@ -169,7 +189,7 @@ class Slots:
         if stopping := [run.card_id for run in self.live if run.stopped_by]:
             yield Hold(Q(id__in=stopping), "Its last run is still being stopped.")
         yield Hold(Q(not_before__gt=self.now), "Its last attempt failed, and it is backing off.")
-        for card_id in Card.objects.filter(halts_subcards=True).values_list("id", flat=True):
+        for card_id in _halting_cards():
             yield Hold(
                 Q(ancestry__contains=f"{card_id}/"), f"{card_id}, above it, was stopped. It goes on with that card."
             )
@@ -189,7 +209,7 @@ class Slots:
                 around = Q(workspace_path__in=[str(each) for each in (folder, *folder.parents)])
                 overlap = around | Q(workspace_path__startswith=f"{folder}/")
                 yield Hold(Q(workspace_kind=WorkspaceKind.DIR) & overlap, f"{run.card_id} is working in {folder}.")
-        for lock in CardLock.objects.filter(card__in=[run.card_id for run in working]) if working else []:
+        for lock in _held_locks():
             wanted = Exists(CardLock.objects.filter(card=OuterRef("id"), name=lock.name))
             yield Hold(Q(wanted), f"{lock.card_id} holds the lock {lock.name}.")
 
@@ -209,14 +229,27 @@ class Slots:
             yield Hold(_EVERY_CARD, reason, plans=_EVERY_PLAN)
 
 
-def _next_in_turn(groups: QuerySet[Board] | QuerySet[Profile], cards: QuerySet[Card], field: str) -> str:
-    """Of the boards or profiles with one of these cards, the one that has waited longest for a slot."""
-    with_work = groups.filter(Exists(cards.filter(**{field: OuterRef("pk")})))
-    turns: dict[str, int] = dict(with_work.values_list("pk", "last_turn"))
-    never_served = [name for name, turn in turns.items() if not turn]
+@prepared
+def _boards_with_work(priority: int) -> QuerySet[Board, Any]:
+    ready = Card.objects.filter(_EVERY_CARD, priority=priority, board=OuterRef("pk"))
+    return Board.objects.filter(Exists(ready)).order_by("last_turn").values_list("pk", "last_turn")
+
+
+@prepared
+def _profiles_with_work(priority: int) -> QuerySet[Profile, Any]:
+    ready = Card.objects.filter(_EVERY_CARD, priority=priority, assignee=OuterRef("pk"))
+    return Profile.objects.filter(Exists(ready)).order_by("last_turn").values_list("pk", "last_turn")
+
+
+def _next_in_turn(turns: list[tuple[str, int]], free: QuerySet[Card], field: str) -> str:
+    """Of the boards or profiles with a free card, the one that has waited longest for a slot. One has such a card."""
+    never_served = [name for name, turn in turns if not turn]
     if len(never_served) > 1:
-        return str(cards.filter(**{f"{field}__in": never_served}).order_by("created_at").values_list(field)[0][0])
-    return min(turns, key=turns.__getitem__)
+        oldest = free.filter(**{f"{field}__in": never_served}).order_by("created_at").values_list(field, flat=True)
+        if name := oldest.first():
+            return str(name)
+    *others, last = (name for name, _ in turns)
+    return next((name for name in others if free.filter(**{field: name}).exists()), last)
 
 
 def _runs(count: int) -> str:

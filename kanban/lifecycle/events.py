@@ -4,13 +4,14 @@ from django.db import models
 
 from kanban.actor import Actor
 from kanban.models import Board, Card, Event, Run
+from kanban.prepared import write_fields
 
 
 def update(row: models.Model, **changes: Any) -> None:
     """Writes only these fields, so that a stale copy of the row can undo nothing."""
     for name, value in changes.items():
         setattr(row, name, value)
-    row.save(update_fields=changes)
+    write_fields(row, tuple(changes))
 
 
 def record(card: Card, actor: Actor, kind: str, *, run: Run | None = None, **payload: Any) -> None:

@@ -9,6 +9,9 @@ from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, move, queue, recon
 from kanban.lifecycle.results import says_fail
 from kanban.models import Card, Lane, Link, Resume, Run, Status, WorkspaceKind
 from kanban.models.card import FINISHED
+from kanban.prepared import prepared
+
+_handed_out = prepared(lambda card: Card.objects.filter(under=card, lane=Lane.HANDED_OUT, cancelled=False))
 
 
 def needs_a_check_run(card: Card) -> bool:
@@ -19,8 +22,7 @@ def needs_a_check_run(card: Card) -> bool:
 
 def handed_out(card: Card) -> list[Card]:
     """The `h` cards directly under this one, whose work counts as its own."""
-    subcards = card.subcards.filter(lane=Lane.HANDED_OUT, cancelled=False)
-    return [subcard for subcard in subcards if card.id not in (subcard.reviews_id, subcard.reworks_id)]
+    return [subcard for subcard in _handed_out(card.id) if card.id not in (subcard.reviews_id, subcard.reworks_id)]
 
 
 def must_gather(card: Card, run: Run) -> bool:

@@ -3,11 +3,13 @@
 from kanban.errors import RefusalError
 from kanban.models import Card, Link, Status
 from kanban.models.card import FINISHED
+from kanban.prepared import prepared
+
+_parents = prepared(lambda card: Card.objects.filter(child_links__child=card).only("status", "cancelled", "under_id"))
 
 
 def unfinished_parents(card: Card) -> list[Card]:
-    parents = Card.objects.filter(child_links__child=card).only("status", "cancelled", "under_id", "title")
-    return [parent for parent in parents if not releases(parent, card)]
+    return [parent for parent in _parents(card.id) if not releases(parent, card)]
 
 
 def releases(parent: Card, child: Card) -> bool:

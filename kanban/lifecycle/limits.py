@@ -1,20 +1,43 @@
 """Caps and budgets. Each is a `Limit`: spending one opens a wormhole, and collapsing that grants as much again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Count, ExpressionWrapper, F, Q, QuerySet, TextField
 from django.utils import timezone
 
 from kanban.actor import DISPATCHER
 from kanban.errors import RefusalError
 from kanban.lifecycle import wormholes
 from kanban.models import Allowance, Budget, Card, Outcome, Question, Run, Scope
+from kanban.prepared import prepared
 from kanban.queries.usage import Totals, describe_amount, period_start, totals
 
 REWORK_ROUNDS = 3
+
+
+_budgets = prepared(
+    lambda board, profile, lineage: Budget.objects.alias(lineage=ExpressionWrapper(lineage, TextField())).filter(
+        Q(board=board) | Q(profile=profile) | Q(card__isnull=False, lineage__contains=F("card"))
+    )
+)
+
+
+def _runs_since(field: str) -> Callable[..., list[int]]:
+    """Waiting out a quota takes many short runs, and is no runaway."""
+
+    @prepared
+    def count(subject: str, since: datetime) -> QuerySet[Run, int]:
+        runs = Run.objects.filter(**{field: subject}, started_at__gte=since).exclude(outcome=Outcome.QUOTA)
+        return runs.values(field).annotate(runs=Count("*")).values_list("runs", flat=True).order_by()
+
+    return count
+
+
+_card_runs, _board_runs = _runs_since("card"), _runs_since("board")
 
 
 @dataclass(frozen=True)
@@ -87,13 +110,11 @@ def on_rework(card: Card) -> Limit:
 
 def on_new_run(card: Card) -> Iterator[Limit]:
     board, midnight = card.board, period_start(Budget.Period.DAY)
-    # Waiting out a quota takes many short runs, and is no runaway.
-    today = Run.objects.filter(started_at__gte=midnight).exclude(outcome=Outcome.QUOTA)
-    runs = today.filter(card=card).count() if card.started_at else 0
+    runs = sum(_card_runs(card.id, midnight))
     cause = f"{card.id} has run {runs} times today."
     key = f"card-runs:{card.id}:{midnight:%F}"
     yield Limit(key, board.max_card_runs, runs, cause, f"{board.max_card_runs} more runs")
-    runs = today.filter(board=board).count()
+    runs = sum(_board_runs(board.slug, midnight))
     cause = f"Board {board.slug} has had {runs} runs today."
     key = f"board-runs:{board.slug}:{midnight:%F}"
     yield Limit(key, board.max_board_runs, runs, cause, f"{board.max_board_runs} more runs", Scope.BOARD, board.slug)
@@ -102,8 +123,7 @@ def on_new_run(card: Card) -> Iterator[Limit]:
 
 def budgets(card: Card, profile: str, live: Run | None = None, *, measure: str = "") -> Iterator[Limit]:
     """With `live`, those that can stop that run midway: a budget of runs only keeps the next from starting."""
-    lineage = [*card.ancestry.split("/")[:-1], card.id]
-    for budget in Budget.objects.filter(Q(board=card.board_id) | Q(profile=profile) | Q(card__in=lineage)):
+    for budget in _budgets(card.board_id, profile, f"{card.ancestry}{card.id}"):
         if (live and budget.measure == Budget.Measure.RUNS) or measure not in ("", budget.measure):
             continue
         if budget.period != Budget.Period.RUN:

@@ -10,9 +10,11 @@ from kanban.lifecycle.graph import unfinished_parents
 from kanban.models import Card, Resume, Run, Status, Wormhole
 from kanban.models.card import FINISHED, UNFINISHED
 from kanban.plans.ending import withdraw_from
+from kanban.prepared import prepared
 
 FRESH_ATTEMPTS: dict[str, Any] = {"attempts": 0, "tried": [], "not_before": None}
 _MATTERS_TO_CHILDREN = FINISHED | {Status.REVIEW}
+_children = prepared(lambda card: Card.objects.filter(parent_links__parent=card).select_related("assignee"))
 
 
 def move(
@@ -92,8 +94,7 @@ def reconsider(card: Card) -> None:
 
 
 def _reconsider_children(card: Card) -> None:
-    waiting = Card.objects.filter(parent_links__parent=card).select_related("assignee")
-    for child in waiting:
+    for child in _children(card.id):
         if child.status == Status.RUNNING and child.reviews_id == card.id and card.status not in _MATTERS_TO_CHILDREN:
             # What it was reviewing is being changed.
             queue(child, DISPATCHER, "dependency_wait", **FRESH_ATTEMPTS)

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterable, Iterator
 
 from kanban.actor import is_chat
-from kanban.models import Card, Comment, Plan, PlanState, Run, Status, WorkspaceKind
+from kanban.models import Attachment, Card, Comment, Plan, PlanState, Run, Status, WorkspaceKind, Wormhole
 from kanban.plans import briefing
+from kanban.prepared import prepared
 from kanban.queries.handoff import for_children
 from kanban.workspaces.location import location
 from profiles.models import Profile
@@ -24,11 +25,17 @@ You are {profile}, working on card {card} of the kanban board {board}. Nobody is
 - To wait for cards that you made, link each as a parent of yours, and block with kind `dependency`."""
 
 
+_attempts = prepared(lambda card: Run.objects.filter(card=card, plan=None).exclude(ended_at=None).order_by("-id")[:10])
+_comments = prepared(lambda card: Comment.objects.filter(card=card).order_by("-id")[:30])
+_attachments = prepared(lambda card: Attachment.objects.filter(card=card).order_by("-id")[:30])
+_answered = prepared(lambda card: Wormhole.objects.filter(card=card).exclude(closed_at=None).order_by("-id")[:10])
+_parents = prepared(lambda card: Card.objects.filter(child_links__child=card).order_by("created_at"))
+
+
 def context_for(card: Card) -> str:
     """For a card in triage that is being planned, that of its planning run."""
     if card.status == Status.TRIAGE and (plan := card.plans.filter(state=PlanState.DRAFTING).first()):
         return _page(card, briefing.rules(plan), _for_planning(card, plan))
-    attempts = card.runs.filter(plan=None).exclude(ended_at=None)
     sections: dict[str, Iterable[str]] = {
         "Your instructions": _instructions(card),
         "The card": _card(card),
@@ -36,8 +43,8 @@ def context_for(card: Card) -> str:
         "What must change": _feedback(card),
         "Answers from the founders, newest first": _answers(card),
         "Handoffs from parent cards": _handoffs(card),
-        "Earlier attempts, newest first": map(_attempt, attempts.order_by("-id")[:10]),
-        "Comments, newest first": map(quote_comment, card.comments.order_by("-id")[:30]),
+        "Earlier attempts, newest first": map(_attempt, _attempts(card.id)),
+        "Comments, newest first": map(quote_comment, _comments(card.id)),
     }
     return _page(card, _RULES.format(profile=card.assignee_id, card=card.id, board=card.board_id), sections)
 
@@ -58,7 +65,7 @@ def _for_planning(card: Card, plan: Plan) -> dict[str, Iterable[str]]:
         ),
         "Answers from the founders, newest first": _answers(card),
         "Handoffs from parent cards": _handoffs(card),
-        "Comments, newest first": map(quote_comment, card.comments.order_by("-id")[:30]),
+        "Comments, newest first": map(quote_comment, _comments(card.id)),
     }
 
 
@@ -121,7 +128,7 @@ def _card(card: Card) -> Iterator[str]:
         yield "It is a git worktree. Stay on its branch. What you leave there is committed for you."
     if command := card.verify_command:
         yield _quote("After you complete the card the cockpit runs this, and it must pass", command)
-    if files := [f"{each.filename} is kept at {each.path}" for each in card.attachments.order_by("-id")[:30]]:
+    if files := [f"{each.filename} is kept at {each.path}" for each in _attachments(card.id)]:
         yield _quote("Files attached to the card", "\n".join(files))
 
 
@@ -146,16 +153,15 @@ def _feedback(card: Card) -> Iterator[str]:
 
 
 def _answers(card: Card) -> Iterator[str]:
-    for wormhole in card.wormholes.exclude(closed_at=None).order_by("-id").prefetch_related("questions")[:10]:
+    for wormhole in _answered(card.id):
         asked = [_quote(f"{question.asked_by} asked", question.text) for question in wormhole.questions.all()]
         answer = _quote(f"{wormhole.closed_by} (founder) answered", wormhole.note or "Go on.", BODY_LIMIT)
         yield "\n".join([*asked[-5:], answer])
 
 
 def _handoffs(card: Card) -> Iterator[str]:
-    parents = Card.objects.filter(child_links__child=card).exclude(id=card.reviews_id or "").order_by("created_at")
-    for parent in parents:
-        if parent.tenant_id not in (None, card.tenant_id):
+    for parent in _parents(card.id):
+        if parent.id == card.reviews_id or parent.tenant_id not in (None, card.tenant_id):
             continue
         state = "was discarded" if parent.cancelled else f"is in {parent.status}"
         yield _quote(f"{parent.id} {state}. {parent.assignee_id} wrote", f"{parent.title}\n{_claims(parent)}")

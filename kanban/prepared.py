@@ -1,0 +1,70 @@
+"""Queries on the paths of every run and command, compiled once.
+
+Building a queryset and its SQL takes several times as long as the database takes to answer it.
+"""
+
+import copy
+import inspect
+from collections.abc import Callable
+from datetime import datetime
+from functools import cache
+from typing import Any, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Expression, Model, QuerySet
+
+Row = TypeVar("Row")
+
+
+class _Argument(Expression):
+    def __init__(self, position: int) -> None:
+        super().__init__()
+        self.position = position
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        return "%s", [self]
+
+
+def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
+    """`build` is called once, with placeholders, so it may only put its arguments into lookups.
+
+    The result takes a key, a number or a time for each of them, and returns the rows.
+    """
+
+    @cache
+    def compiled() -> tuple[Any, Any, str, tuple[Any, ...]]:
+        queryset = build(*map(_Argument, range(len(inspect.signature(build).parameters))))
+        compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+        return queryset, compiler, *compiler.as_sql()
+
+    def fetch(*arguments: object) -> list[Row]:
+        template, compiler, sql, parameters = compiled()
+        connection = connections[DEFAULT_DB_ALIAS]
+        given = [connection.ops.adapt_datetimefield_value(it) if isinstance(it, datetime) else it for it in arguments]
+        bound = [given[it.position] if isinstance(it, _Argument) else it for it in parameters]
+        compiler = copy.copy(compiler)
+        compiler.connection, compiler.as_sql = connection, lambda: (sql, bound)
+        query = copy.copy(template.query)
+        query.get_compiler = lambda *_, **__: compiler
+        queryset: Any = QuerySet(template.model, query)
+        queryset._fields = template._fields
+        return list(template._iterable_class(queryset))
+
+    return fetch
+
+
+def write_fields(row: Model, names: tuple[str, ...]) -> None:
+    """As `row.save(update_fields=names)`, for a row that exists and a model that has no save hooks."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    sql, fields = _update_of(type(row), names)
+    if names:
+        with connection.cursor() as cursor:
+            cursor.execute(sql, [field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields])
+
+
+@cache
+def _update_of(model: Any, names: tuple[str, ...]) -> tuple[str, list[Any]]:
+    meta, quote = model._meta, connections[DEFAULT_DB_ALIAS].ops.quote_name
+    fields = list(dict.fromkeys(map(meta.get_field, names)))
+    assignments = ", ".join(f"{quote(field.column)} = %s" for field in fields)
+    return f"UPDATE {quote(meta.db_table)} SET {assignments} WHERE {quote(meta.pk.column)} = %s", [*fields, meta.pk]

@@ -61,6 +61,8 @@ class Create(Command):
 
     def run(self, actor: Actor) -> Reply:
         board = find_board(self.board, actor)
+        if board.archived:
+            raise RefusalError(f"Board {board.slug} is archived. Run `cockpit flow restore-board {board.slug}`.")
         assignee = find_profile(self.assignee) if self.assignee else None
         parents = [find_card(parent_id, actor) for parent_id in dict.fromkeys(self.parents)]
         if stray := next((parent for parent in parents if parent.board_id != board.slug), None):

@@ -31,7 +31,8 @@ def find_board(slug: str | None, actor: Actor) -> Board:
             raise ForbiddenError(f"A run works only on its own board, {run.board_id}. Leave the board out.")
         return run.board
     if slug is None:
-        boards = list(Board.objects.filter(is_demo=False)[:2]) or list(Board.objects.all()[:2])
+        in_use = Board.objects.filter(archived=False)
+        boards = list(in_use.filter(is_demo=False)[:2]) or list(in_use[:2])
         if len(boards) == 1:
             return boards[0]
     if board := Board.objects.filter(slug=slug or "default").first():

@@ -61,7 +61,7 @@ class Portal:
 
 
 def portal(tenant: str, *, board: str | None = None, lane: str | None = None) -> Portal:
-    visible = Card.objects.filter(tenant=tenant, board__private=False, cancelled=False)
+    visible = Card.objects.filter(tenant=tenant, board__private=False, board__archived=False, cancelled=False)
     cards = visible.filter(**{name: value for name, value in (("board", board), ("lane", lane)) if value})
     counts = Counter(dict(cards.values_list("status").annotate(Count("id"))))
     rows = {name: _newest(cards, statuses) for name, statuses in STAGES.items()}

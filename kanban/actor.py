@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from django.db.models import Q
+
 from kanban.dispatch.processes import is_in_a_run
 from kanban.errors import ForbiddenError
 from kanban.models import Run
@@ -44,8 +46,8 @@ def bearer_of(token: str) -> Actor:
     hashed = digest(token)
     if run := Run.objects.filter(token_digest=hashed).first():
         return agent_of(run)
-    if held := Token.objects.filter(digest=hashed, profile__user__is_active=True).first():
-        return founder(held.profile_id)
+    if held := Token.objects.filter(Q(for_chat=True) | Q(profile__user__is_active=True), digest=hashed).first():
+        return chat_of(held.profile_id) if held.for_chat else founder(held.profile_id)
     raise ForbiddenError("This token is unknown. It was revoked, or the run that it belonged to has ended.")
 
 

@@ -1,4 +1,4 @@
-"""Calls to the cockpit, with the run's token. `http.client` knows no proxies, so none ever sees that token."""
+"""Calls to the cockpit, with a token. `http.client` knows no proxies, so none ever sees it."""
 
 import http.client
 import json
@@ -16,18 +16,24 @@ class BoardError(Exception):
 
 
 def request(path: str, body: dict[str, Any] | None = None) -> Any:
+    """As the run."""
+    address, token = os.environ.get("COCKPIT_URL", ""), os.environ["COCKPIT_RUN_TOKEN"]
+    return send(address, token, path, body, _RESTART_PATIENCE_SECONDS)
+
+
+def send(address: str, token: str, path: str, body: dict[str, Any] | None, patience: float) -> Any:
     """It carries a key, so that sending it again while the server restarts repeats nothing."""
-    url = urlsplit(os.environ.get("COCKPIT_URL", ""))
+    url = urlsplit(address)
     kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
     method, payload = ("GET", None) if body is None else ("POST", json.dumps(body))
     headers = {
-        "Authorization": f"Bearer {os.environ['COCKPIT_RUN_TOKEN']}",
+        "Authorization": f"Bearer {token}",
         "Content-Type": "application/json",
         "Idempotency-Key": os.urandom(16).hex(),
     }
     if not url.netloc:
         raise BoardError("COCKPIT_URL does not hold the cockpit's address.")
-    deadline = time.monotonic() + _RESTART_PATIENCE_SECONDS
+    deadline = time.monotonic() + patience
     while True:
         connection = kind(url.netloc, timeout=120)
         try:
@@ -41,7 +47,7 @@ def request(path: str, body: dict[str, Any] | None = None) -> Any:
         finally:
             connection.close()
         if time.monotonic() >= deadline:
-            raise BoardError(f"The cockpit at {url.geturl()} does not answer: {cause}.")
+            raise BoardError(f"The cockpit at {url.geturl()} does not answer: {cause}. Is `cockpit serve` running?")
         time.sleep(0.25)
 
 

@@ -1,24 +1,14 @@
 """Inside a run: the board's tools in place of Hermes's own, and hooks that report what happens."""
 
-import inspect
-import json
 import os
 import sys
-from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from . import board
 from .events import channel, clipped, emit
+from .tools import redacted, replace_tools
 
-# Any of these that was left in place would work on Hermes's own database.
-_BUILT_IN = (
-    *("show", "complete", "block", "heartbeat", "comment", "create", "link"),
-    *("attach", "attach_url", "attachments", "list", "unblock"),
-)
-_NOT_OFFERED = {"description": "Not available on this board.", "parameters": {"type": "object", "properties": {}}}
-_PROSE = ("summary", "result", "metadata", "reason", "body", "question", "note")
 _READERS = ("read_file", "search_files", "skills_list", "skill_view", "todo", "web_search", "web_extract")
 _replaced: set[str] = set()
 
@@ -26,7 +16,7 @@ _replaced: set[str] = set()
 def register(ctx: Any) -> None:
     ctx.register_hook("pre_tool_call", _before_tool)
     try:
-        _replace_tools(ctx)
+        _replaced.update(replace_tools(ctx, board.request("tools"), board.request))
     except Exception as error:
         # Hermes would log this and go on with its own tools.
         emit("fault", board=isinstance(error, board.BoardError), text=str(error), profile=_profile())
@@ -42,42 +32,6 @@ def register(ctx: Any) -> None:
     ctx.register_hook("post_tool_call", _after_tool)
     ctx.register_hook("post_approval_response", _after_approval)
     emit("greeting", tools=sorted(_replaced))
-
-
-def _replace_tools(ctx: Any) -> None:
-    # Hermes loads its own tools after plugins, over theirs, unless they are loaded already.
-    import_module("tools.kanban_tools")
-    schemas = {f"kanban_{verb}": {"name": f"kanban_{verb}", **_NOT_OFFERED} for verb in _BUILT_IN}
-    schemas |= {schema["name"]: schema for schema in board.request("tools")}
-    override = {"override": True} if "override" in inspect.signature(ctx.register_tool).parameters else {}
-    for name, schema in schemas.items():
-        ctx.register_tool(name=name, toolset="kanban", schema=schema, handler=_forwarder(name), **override)
-        _replaced.add(name)
-
-
-def _forwarder(name: str) -> Callable[..., str]:
-    def forward(arguments: dict[str, Any], **_: Any) -> str:
-        given = {key: _redacted(value) if key in _PROSE else value for key, value in (arguments or {}).items()}
-        try:
-            reply = board.request(f"tools/{name}", given)
-        except board.BoardError as error:
-            reply = {"error": str(error)}
-        if reply.get("run_id") and reply.get("result"):
-            # Hermes knows only two ways to give a result, and would press the model for one of them.
-            os.environ["HERMES_KANBAN_STOP_NUDGE"] = "0"
-        return json.dumps(reply, ensure_ascii=False)
-
-    return forward
-
-
-def _redacted(value: Any) -> Any:
-    """Hermes's own tools keep keys off its board in this way, and know its providers' keys best."""
-    if isinstance(value, dict):
-        return {name: _redacted(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [*map(_redacted, value)]
-    redact = getattr(sys.modules.get("agent.redact"), "redact_sensitive_text", None)
-    return redact(value, force=True) if redact and isinstance(value, str) else value
 
 
 def _give_context(parent_session_id: str = "", platform: str = "", **_: Any) -> dict[str, str] | None:
@@ -96,7 +50,7 @@ def _after_model(model: str = "", usage: Any = None, assistant_message: Any = No
 
 
 def _model_failed(reason: str = "", status_code: int | None = None, error: Any = None, **_: Any) -> None:
-    text = clipped(_redacted((error or {}).get("message") or ""))
+    text = clipped(redacted((error or {}).get("message") or ""))
     emit("error", reason=reason, status=status_code, text=text, profile=_profile())
 
 

@@ -1,5 +1,5 @@
 """Connecting Hermes Agent's profiles to this cockpit, and undoing that."""
 
-from cockpit.hermes_setup.connecting import connect, disconnect, refresh_plugins
+from cockpit.hermes_setup.connecting import connect, disconnect, dispatching_profiles, refresh_plugins
 
-__all__ = ["connect", "disconnect", "refresh_plugins"]
+__all__ = ["connect", "disconnect", "dispatching_profiles", "refresh_plugins"]

@@ -1,4 +1,4 @@
-"""Changing the `plugins` section of a Hermes config.yaml. Every byte outside that section stays as it is."""
+"""Changing one section of a Hermes config.yaml. Every byte outside that section stays as it is."""
 
 import io
 import re
@@ -17,7 +17,11 @@ from cockpit.hermes_setup.files import PLUGIN
 from kanban.errors import RefusalError
 
 _GRANT = "allow_tool_override"
-_BY_HAND = f"add {PLUGIN} to plugins.enabled and set plugins.entries.{PLUGIN}.{_GRANT} to true yourself"
+_DISPATCH = "dispatch_in_gateway"
+_BY_HAND = {
+    "plugins": f"add {PLUGIN} to plugins.enabled and set plugins.entries.{PLUGIN}.{_GRANT} to true yourself",
+    "kanban": f"set kanban.{_DISPATCH} yourself",
+}
 
 
 @dataclass(frozen=True)
@@ -26,13 +30,16 @@ class Config:
     head: str
     section: str
     tail: str
+    name: str = "plugins"
 
     @classmethod
-    def read(cls, path: Path) -> "Config":
+    def read(cls, path: Path, name: str = "plugins", text: str | None = None) -> "Config":
+        """`text` is what the file will hold once an earlier change is made."""
         try:
-            text = path.read_bytes().decode() if path.exists() else ""
+            if text is None:
+                text = path.read_bytes().decode() if path.exists() else ""
             _load(text)
-            start, end = _section_span(text)
+            start, end = _section_span(text, name)
         except UnicodeDecodeError:
             raise RefusalError(f"{path} is not UTF-8 text, so Hermes cannot read it. Save it as UTF-8.") from None
         except (YAMLError, ValueError) as error:
@@ -40,7 +47,7 @@ class Config:
             place = f", at line {mark.line + 1}" if mark else ""
             cause = getattr(error, "problem", None) or str(error).splitlines()[0]
             raise RefusalError(f"{path} is not valid{place}: {cause}. Correct it, and try again.") from None
-        return cls(path, text[:start], text[start:end], text[end:])
+        return cls(path, text[:start], text[start:end], text[end:], name)
 
     def text_with(self, section: str) -> str:
         return self.head + section + self.tail
@@ -51,6 +58,16 @@ class Config:
 
     def revoked(self) -> str:
         return self._edited(_revoke)
+
+    @property
+    def dispatches(self) -> bool:
+        """Whether this profile's gateway would work the cards of Hermes's own board."""
+        kanban = _load(self.text_with(self.section)).get("kanban")
+        # Hermes reads YAML 1.1, which has more words for false.
+        return not isinstance(kanban, dict) or str(kanban.get(_DISPATCH, True)).lower() not in ("false", "no", "off")
+
+    def dispatching(self, on: bool) -> str:
+        return self._edited(lambda settings: _child(settings, "kanban", CommentedMap).update({_DISPATCH: on}))
 
     def _edited(self, edit: Callable[[Any], None]) -> str:
         whole = self.text_with(self.section)
@@ -68,7 +85,9 @@ class Config:
             raise RefusalError(f"{self.path} is not valid: {error}. Correct it, and try again.") from None
         except YAMLError:
             pass
-        raise RefusalError(f"The plugins section of {self.path} cannot be changed safely. Simplify it, or {_BY_HAND}.")
+        raise RefusalError(
+            f"The {self.name} section of {self.path} cannot be changed safely. Simplify it, or {_BY_HAND[self.name]}."
+        )
 
 
 def _load(text: str) -> Any:
@@ -83,7 +102,7 @@ def _load(text: str) -> Any:
     return CommentedMap() if settings is None else settings
 
 
-def _section_span(text: str) -> tuple[int, int]:
+def _section_span(text: str, name: str) -> tuple[int, int]:
     """Without the comments that follow it. A file that has no such section has an empty one at its end."""
     root = YAML().compose(text)
     if not isinstance(root, MappingNode):
@@ -92,9 +111,9 @@ def _section_span(text: str) -> tuple[int, int]:
         start, end = root.start_mark.index, root.end_mark.index
     else:
         starts = [key.start_mark.index for key, _ in root.value] + [root.end_mark.index]
-        found = [index for index, (key, _) in enumerate(root.value) if key.value == "plugins"]
+        found = [index for index, (key, _) in enumerate(root.value) if key.value == name]
         if len(found) > 1:
-            raise ValueError("it has two plugins sections, and Hermes reads only the last")
+            raise ValueError(f"it has two {name} sections, and Hermes reads only the last")
         start, end = starts[found[0] : found[0] + 2] if found else (starts[-1], starts[-1])
     lines = text[start:end].splitlines(keepends=True)
     while lines and re.fullmatch(r"\s*(#.*\s*)?", lines[-1]):

@@ -2,19 +2,22 @@
 
 import logging
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from cockpit.hermes_setup import files
+from cockpit.hermes_setup import chat_tokens, files
 from cockpit.hermes_setup.config import Config
 from cockpit.hermes_setup.files import PLUGIN, Connection
+from cockpit.hermes_setup.shim import real_hermes
 from kanban.actor import OWNER
 from kanban.errors import NotFoundError, RefusalError
 from kanban.flow.execute import execute
@@ -33,15 +36,19 @@ class Step:
 
 
 def connect(
-    names: Sequence[str] = (), *, program: str = "hermes", make_profiles: bool = True, dry_run: bool = False
+    names: Sequence[str] = (),
+    *,
+    program: str = "hermes",
+    make_profiles: bool = True,
+    chat: bool | None = None,
+    stop_dispatcher: bool = False,
+    dry_run: bool = False,
 ) -> list[str]:
-    """Connects these Hermes profiles, or all of them, and returns lines that say what changed."""
-    found = shutil.which(program)
-    if found is None:
-        raise NotFoundError(
-            f"There is no program {program}. Install Hermes Agent (the package hermes-agent), or give its path: "
-            "`cockpit hermes connect --hermes PATH`."
-        )
+    """Connects these Hermes profiles, or all of them, and returns lines that say what changed.
+
+    With `chat` left out, a profile that is newly connected gets a token for its chats, and any other stays as it is.
+    """
+    found = real_hermes(program)
     root = hermes_root(os.environ)
     if not root.is_dir():
         raise NotFoundError(f"Hermes has no folder {root}. Run `hermes setup` first, or set HERMES_HOME.")
@@ -53,10 +60,20 @@ def connect(
         )
 
     def plan(name: str) -> list[Step]:
-        profile = _plan_profile(name, root, Path(found).absolute()) if make_profiles else []
-        return [*_plan_connection(name, profile_folder(root, name)), *profile]
+        folder = profile_folder(root, name)
+        steps = _plan_connection(name, folder, stop_dispatcher)
+        return [*steps, *_plan_profile(name, root, found), *_plan_chat(name, folder, chat)] if make_profiles else steps
 
     return _carry_out({name: partial(plan, name) for name in names or known}, dry_run)
+
+
+def dispatching_profiles() -> list[str]:
+    """Those whose gateway would go on working Hermes's own cards. One that Hermes cannot read has no gateway."""
+    root, found = hermes_root(os.environ), []
+    for name in profile_names(root):
+        with suppress(RefusalError, OSError):
+            found += [name] if Config.read(profile_folder(root, name) / "config.yaml").dispatches else []
+    return found
 
 
 def disconnect(names: Sequence[str] = (), *, dry_run: bool = False) -> list[str]:
@@ -109,13 +126,22 @@ def _carry_out(planners: dict[str, Callable[[], list[Step]]], dry_run: bool) -> 
     return lines
 
 
-def _plan_connection(name: str, folder: Path) -> list[Step]:
+def _plan_connection(name: str, folder: Path, stop_dispatcher: bool) -> list[Step]:
     config = Config.read(folder / "config.yaml")
     section = config.granted()
     connection = Connection(name, str(folder), config.section, section, not config.path.exists())
     earlier = files.read_connections().get(str(folder))
     if earlier and section == config.section:
         connection = earlier
+    elif earlier:
+        connection = replace(connection, dispatch_before=earlier.dispatch_before, dispatch_after=earlier.dispatch_after)
+    stopping = []
+    if stop_dispatcher and config.dispatches:
+        kanban = Config.read(config.path, "kanban", config.text_with(section))
+        stopped = kanban.dispatching(False)
+        connection = replace(connection, dispatch_before=kanban.section, dispatch_after=stopped)
+        text = "switch off Hermes's own dispatcher (kanban.dispatch_in_gateway); restart its gateway, if one runs"
+        stopping = [Step(text, _config_writer(kanban, stopped))]
     # Recorded first, so that a connection that was cut short can be undone.
     steps = [Step(apply=lambda: files.write_connections(files.read_connections() | {str(folder): connection}))]
     if outdated := files.outdated_files(folder):
@@ -125,9 +151,20 @@ def _plan_connection(name: str, folder: Path) -> list[Step]:
     if other := files.other_cockpit(folder):
         steps.append(Step(f"point `hermes flow` at this cockpit, in place of the one in {other}"))
     if section != config.section:
-        text = f"enable {PLUGIN} in {config.path}, and let it replace the kanban tools in this cockpit's runs"
+        text = f"enable {PLUGIN} in {config.path}, and let it replace the kanban tools"
         steps.append(Step(text, _config_writer(config, section)))
-    return steps
+    return [*steps, *stopping]
+
+
+def _plan_chat(name: str, folder: Path, wanted: bool | None) -> list[Step]:
+    if wanted is False and files.chat_token_file(folder).exists():
+        return [Step("revoke the token of its chats", partial(chat_tokens.revoke, folder))]
+    if wanted is None:
+        wanted = str(folder) not in files.read_connections()
+    if wanted and not chat_tokens.held_by(folder):
+        text = "give its chats a token that can create, list, show and comment on cards here (--no-chat does not)"
+        return [Step(text, partial(chat_tokens.grant, name, folder))]
+    return []
 
 
 def _plan_profile(name: str, root: Path, program: Path) -> list[Step]:
@@ -144,9 +181,12 @@ def _plan_profile(name: str, root: Path, program: Path) -> list[Step]:
         "engine": EngineName.HERMES.value,
         "command": shlex.quote(str(program)),
         "description": (existing and existing.description) or _description(profile_folder(root, name)),
+        # Otherwise its waiting card would not count as the review, and the work would wait for a founder.
+        "reviewer": "reviewer" in re.split("[-_]", name),
         "variables": [] if root == usual_root(os.environ) else [f"HERMES_HOME={root}"],
     }
     text = f"give the founder {name} an agent of their own" if existing else f"make the profile {name} here"
+    text += ", as a reviewer" if values["reviewer"] else ""
     return [Step(f"{text}, on the hermes engine", partial(execute, CreateProfile.from_values(values), OWNER))]
 
 
@@ -161,10 +201,16 @@ def _description(folder: Path) -> str:
 def _plan_removal(connection: Connection) -> list[Step]:
     folder = Path(connection.folder)
     forget = partial(_forget, connection)
+    steps = _plan_chat(connection.profile, folder, wanted=False)
     if other := files.other_cockpit(folder):
-        return [Step(f"leave the plugin, which now belongs to the cockpit in {other}", forget)]
-    steps = []
+        return [*steps, Step(f"leave the plugin, which now belongs to the cockpit in {other}", forget)]
     config = Config.read(folder / "config.yaml")
+    if connection.dispatch_before is not None and not config.dispatches:
+        kanban = Config.read(config.path, "kanban")
+        as_left = kanban.section.strip() == (connection.dispatch_after or "").strip()
+        restored = connection.dispatch_before if as_left else kanban.dispatching(True)
+        steps.append(Step("switch Hermes's own dispatcher on again", _config_writer(kanban, restored)))
+        config = Config.read(config.path, text=kanban.text_with(restored))
     untouched = config.section.strip() == connection.section_after.strip() and PLUGIN not in connection.section_before
     section = connection.section_before if untouched else config.revoked()
     if connection.made_config and config.path.exists() and not config.text_with(section):

@@ -8,9 +8,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from cockpit import hermes_plugin
+from cockpit.hermes_plugin.chat import SCHEMAS_NAME
 from cockpit.hermes_plugin.commands import LINK_NAME
+from kanban.actor import chat_of
 from kanban.errors import RefusalError
+from kanban.flow.tools import offered_to
 from kanban.folders import home
+from profiles.secrets import digest
 
 PLUGIN = "hermes-cockpit"
 RECORD_NAME = "hermes-connections.json"
@@ -24,6 +28,9 @@ class Connection:
     section_before: str
     section_after: str
     made_config: bool
+    # Its `kanban` section likewise, if connecting switched Hermes's dispatcher off.
+    dispatch_before: str | None = None
+    dispatch_after: str | None = None
 
 
 def read_connections() -> dict[str, Connection]:
@@ -49,11 +56,20 @@ def plugin_folder(profile_folder: Path) -> Path:
     return profile_folder / "plugins" / PLUGIN
 
 
+def chat_token_file(profile_folder: Path) -> Path:
+    return home() / f"hermes-chat-{digest(str(profile_folder))[:16]}.key"
+
+
 def outdated_files(profile_folder: Path) -> dict[Path, bytes]:
     """What must be written for the profile to have this version's plugin, linked to this cockpit."""
     source = Path(hermes_plugin.__file__).parent
     files = {path.name: path.read_bytes() for path in (*source.glob("*.py"), source / "plugin.yaml")}
-    files[LINK_NAME] = json.dumps({"python": sys.executable, "data_folder": str(home())}).encode()
+    link = {"python": sys.executable, "data_folder": str(home()), "chat_token": str(chat_token_file(profile_folder))}
+    schemas = [
+        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+        for tool in offered_to(chat_of(""))
+    ]
+    files |= {LINK_NAME: json.dumps(link).encode(), SCHEMAS_NAME: json.dumps(schemas).encode()}
     wanted = {plugin_folder(profile_folder) / name: content for name, content in files.items()}
     return {path: content for path, content in wanted.items() if not path.is_file() or path.read_bytes() != content}
 

@@ -24,7 +24,7 @@ from profiles.people import time_zone_of
 StatusName = Literal[
     "triage", "todo", "ready", "running", "with_human", "blocked", "scheduled", "review", "done", "archived"
 ]
-_EVENTS_FOR_A_RUN = 50
+_EVENTS_FOR_AN_AGENT = 50
 
 
 class Show(CardCommand):
@@ -48,7 +48,11 @@ class Show(CardCommand):
             "parents": sorted(visible.filter(child_links__child=card)),
             "children": sorted(visible.filter(parent_links__parent=card)),
             "comments": [documents.comment_document(comment) for comment in card.comments.all()],
-            "events": [*map(documents.event_document, events[: _EVENTS_FOR_A_RUN if actor.run else None])][::-1],
+            "events": [
+                *map(
+                    documents.event_document, events[: _EVENTS_FOR_AN_AGENT if actor.role in ("run", "chat") else None]
+                )
+            ][::-1],
             "runs": [documents.run_document(run) for run in card.runs.all()],
             "wormhole": documents.wormhole_document(wormhole) if wormhole else None,
             "waiting": wait.in_words(zone) if wait else None,

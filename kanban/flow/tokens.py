@@ -1,13 +1,14 @@
-"""Tokens that let a founder's own programs, such as an editor, use the board as that founder."""
+"""Tokens that let a founder's own programs, such as an editor, use the board, and those of Hermes's chats."""
 
 from typing import Annotated
 
-from kanban.actor import Actor
+from kanban.actor import Actor, chat_of
 from kanban.errors import NotFoundError
 from kanban.flow.command import Command, Reply
 from kanban.flow.fields import Arg, FilledLine, Name, PositiveCount
 from kanban.lifecycle.events import record_general
 from kanban.queries.documents import Document, epoch
+from kanban.queries.lookup import find_profile
 from kanban.queries.texts import table
 from profiles import people
 from profiles.models import Token
@@ -33,8 +34,23 @@ class MakeToken(Command):
         return Reply(secret, _document(token) | {"token": secret})
 
 
+class MakeChatToken(Command):
+    """Print a new token that can only create, list, show and comment, and whose words count as an agent's."""
+
+    group = "user"
+    verb = "chat-token"
+
+    name: Annotated[Name, Arg("The profile whose chats use it.", metavar="PROFILE", positional=True)]
+
+    def run(self, actor: Actor) -> Reply:
+        profile, secret = find_profile(self.name), new_secret("chat")
+        token = Token.objects.create(profile=profile, name="chats", digest=digest(secret), for_chat=True)
+        record_general(None, actor, "token_created", name=profile.name, label=token.name)
+        return Reply(secret, _document(token) | {"token": secret})
+
+
 class ListTokens(Command):
-    """List the founders' tokens, without their secrets."""
+    """List the tokens of founders and chats, without their secrets."""
 
     group = "user"
     verb = "tokens"
@@ -42,15 +58,15 @@ class ListTokens(Command):
 
     def run(self, actor: Actor) -> Reply:
         tokens = list(Token.objects.order_by("id"))
-        rows = ([token.id, token.profile_id, token.name, f"{token.created_at:%F}"] for token in tokens)
+        rows = ([token.id, _holder(token), token.name, f"{token.created_at:%F}"] for token in tokens)
         text = (
-            table(["ID", "FOUNDER", "LABEL", "MADE"], rows) if tokens else "No tokens. `cockpit user token` makes one."
+            table(["ID", "ACTS AS", "LABEL", "MADE"], rows) if tokens else "No tokens. `cockpit user token` makes one."
         )
         return Reply(text, [_document(token) for token in tokens])
 
 
 class RevokeToken(Command):
-    """End a founder's token. Its next request is refused."""
+    """End a token. Its next request is refused."""
 
     group = "user"
     verb = "revoke"
@@ -67,5 +83,15 @@ class RevokeToken(Command):
         return Reply(f"Revoked {token.profile_id}'s token for {token.name}.", revoked)
 
 
+def _holder(token: Token) -> str:
+    return chat_of(token.profile_id).name if token.for_chat else token.profile_id
+
+
 def _document(token: Token) -> Document:
-    return {"id": token.id, "founder": token.profile_id, "label": token.name, "created_at": epoch(token.created_at)}
+    return {
+        "id": token.id,
+        "founder": None if token.for_chat else token.profile_id,
+        "acts_as": _holder(token),
+        "label": token.name,
+        "created_at": epoch(token.created_at),
+    }

@@ -67,9 +67,15 @@ def test_a_list_says_when_it_is_cut_short(use, board):
     assert (whole["count"], whole["limit"], whole["truncated"], whole["next_limit"]) == (3, 200, False, None)
 
 
-def test_tools_that_a_run_lacks_name_the_way_forward(use):
-    assert "review-required:" in use("request_review", summary="Ready.")["error"]
-    assert "Only a founder can unblock" in use("unblock")["error"]
+def test_unblocking_is_refused_with_the_way_forward(use):
+    assert "Only a founder can unblock. Ask for it" in use("unblock")["error"]
+
+
+def test_a_run_can_insist_on_a_review_but_not_choose_its_reviewer(use, run, board):
+    assert "Only a founder can choose" in use("request_review", summary="Ready.", reviewer="reviewer")["error"]
+    assert use("request_review", summary="Ready.", metadata={"tests": 3})["result"] == "completed"
+    card = board.settle(run)
+    assert (card.status, card.summary, card.metadata) == ("review", "Ready.", {"tests": 3})
 
 
 def test_a_runs_secrets_stay_off_the_board(use, run):

@@ -1,0 +1,1 @@
+"""Checks of an installation. They change nothing, and call no model."""

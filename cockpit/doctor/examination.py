@@ -1,0 +1,101 @@
+"""Running the checks. One that fails or hangs becomes a finding, and no finding holds a secret."""
+
+import contextlib
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from django.conf import settings
+from django.db import DatabaseError
+
+from cockpit.doctor import cards, engines, hermes, machine, repositories
+from cockpit.doctor.findings import Check, Finding, Probe, fault, ok, warning
+from profiles.models import Variable
+
+PATIENCE_SECONDS = 25.0
+_SHORTEST_SECRET = 6
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|DSN", re.IGNORECASE)
+_SECRET_SHAPES = (r"(?<=://)[^/\s]+(?=@)", r"\b[a-z]+_[0-9a-f]{64}\b", r"\b(?:sk-|gh[pousr]_|github_pat_)[\w-]{16,}")
+
+
+@dataclass(frozen=True)
+class Topic:
+    title: str
+    check: Check
+    when_well: str = ""  # For a check that reports only what is wrong.
+
+
+TOPICS = {
+    "disk": Topic("Disk", machine.disk),
+    "database": Topic("Database", machine.database),
+    "dispatcher": Topic("Dispatcher", machine.dispatcher),
+    "engines": Topic("Engines", engines.check),
+    "plugin": Topic("Hermes plugin", hermes.plugin, "No Hermes profile is connected, and none is needed."),
+    "hermes-dispatcher": Topic("Hermes's own dispatcher", hermes.dispatcher, "No connected Hermes dispatches cards."),
+    "git": Topic("Git", repositories.check),
+    "jobs": Topic("Jobs", machine.jobs, "No job is failing."),
+    "graph": Topic("Card graph", cards.graph, "Every queued card has an owner that can run it, and none is stranded."),
+    "recovery": Topic("Stopped cards", cards.recovery, "No card is blocked or has given up, and no run is silent."),
+}
+
+
+def examine(names: Iterable[str] = TOPICS) -> dict[str, list[Finding]]:
+    begun = {name: [_begin(each) for each in _guarded(TOPICS[name].check)] for name in names}
+    deadline, mask = time.monotonic() + PATIENCE_SECONDS, _masker()
+    results = {}
+    for name, waiting in begun.items():
+        found = [finding for finish in waiting for finding in finish(deadline)] or [ok(TOPICS[name].when_well)]
+        found.sort(key=lambda finding: ("fault", "warning", "ok").index(finding.level))
+        results[name] = [replace(each, text=mask(each.text), fix=mask(each.fix)) for each in dict.fromkeys(found)]
+    return results
+
+
+def _guarded(check: Check) -> list[Finding | Probe]:
+    found: list[Finding | Probe] = []
+    try:
+        for each in check():
+            found.append(each)
+    except Exception as error:
+        # Only the kind: a parser's message may quote the line of a key.
+        place = f" on {error.filename}" if isinstance(error, OSError) and error.filename else ""
+        fix = "Mend the other findings and any file named here, then check again."
+        found.append(fault(f"This check could not finish: {type(error).__name__}{place}.", fix))
+    return found
+
+
+def _begin(step: Finding | Probe) -> Callable[[float], list[Finding]]:
+    if isinstance(step, Finding):
+        return lambda deadline: [step]
+    found: list[Finding] = []
+
+    def look() -> None:
+        found.extend(each for each in _guarded(step.look) if isinstance(each, Finding))
+
+    def finish(deadline: float) -> list[Finding]:
+        thread.join(max(0, deadline - time.monotonic()))
+        late = warning(
+            f"{step.subject} did not answer in time.", "Check that it is not stuck, or on a disk that is away."
+        )
+        return [late] if thread.is_alive() else found
+
+    thread = threading.Thread(target=look, name="doctor", daemon=True)
+    thread.start()
+    return finish
+
+
+def _masker() -> Callable[[str], str]:
+    values = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+    values += [settings.SECRET_KEY, str(settings.DATABASES["default"].get("PASSWORD", ""))]
+    with contextlib.suppress(DatabaseError):
+        # Variables are secret by default, and a fix must still be able to name Hermes's folder.
+        values += (
+            Variable.objects.filter(secret=True)
+            .exclude(name__in=("HOME", "HERMES_HOME", "PATH"))
+            .values_list("value", flat=True)
+        )
+    keys = sorted({value for value in values if len(value) >= _SHORTEST_SECRET}, key=len, reverse=True)
+    return partial(re.compile("|".join([*map(re.escape, keys), *_SECRET_SHAPES])).sub, "[secret]")

@@ -1,0 +1,52 @@
+"""Git, and the repository of each board."""
+
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from cockpit.doctor.findings import MAX_OF_A_KIND, Finding, Probe, fault, ok, warning
+from kanban.models import Board, Card, Status, WorkspaceKind
+
+
+def check() -> Iterator[Finding | Probe]:
+    boards = list(Board.objects.exclude(repository=""))
+    if git := shutil.which("git"):
+        yield ok(f"{git} is installed.")
+        yield from (Probe(f"The repository of {board.slug}", partial(_repository, board)) for board in boards)
+    else:
+        yield (fault if boards else warning)("Git is not on PATH, so no card can have a worktree.", "Install git.")
+
+    queued = Card.objects.filter(status__in=(Status.TODO, Status.READY))
+    homeless = queued.filter(workspace_kind=WorkspaceKind.WORKTREE, workspace_path="", board__repository="")
+    for slug in homeless.values_list("board", flat=True).distinct()[:MAX_OF_A_KIND]:
+        fix = f"Run `cockpit kanban boards set-default-workdir {slug} PATH`."
+        yield fault(f"Board {slug} has queued worktree cards, and no repository.", fix)
+
+
+def _repository(board: Board) -> Iterator[Finding]:
+    # GitPython cannot be imported without git.
+    from kanban.workspaces.base import WorkspaceError
+    from kanban.workspaces.bases import Base
+    from kanban.workspaces.repository import Repository
+
+    path, about = Path(board.repository), f"Board {board.slug}"
+    try:
+        repository = Repository(path, shared=True)
+    except WorkspaceError:
+        fix = f"Move it back, or run `cockpit kanban boards set-default-workdir {board.slug} PATH`."
+        yield fault(f"{about}: git can open no repository at {path}.", fix)
+        return
+    base = Base(repository, board.base_branch or repository.current_branch())
+    if not (base.branch and base.tip()):
+        fix = f"Commit to it, or run `cockpit flow set-board {board.slug} --base-branch BRANCH`."
+        yield fault(f"{about}: {path} has no commit on a base branch {base.branch}".rstrip() + ".", fix)
+        return
+    if (lock := repository.git_folder / "index.lock").exists():
+        yield warning(f"{about}: {lock} would stop a merge.", "If no git command is running there, delete that file.")
+    checked_out = repository.current_branch() == base.branch
+    if checked_out and repository.git("status", "--porcelain", "--untracked-files=no"):
+        text = f"{about}: {path} has uncommitted changes, which cards do not see, and which can stop a merge."
+        yield warning(text, "Commit or stash them.")
+    else:
+        yield ok(f"{about}: {path} has its base branch, {base.branch}.")

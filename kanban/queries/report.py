@@ -1,0 +1,238 @@
+"""A board's status report, made from its state alone. Every list is bounded, and says how much it left out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+
+from django.db.models import Count, F, Max, QuerySet
+from django.utils import timezone
+
+from kanban.dispatch import health
+from kanban.models import Board, Card, Event, Installation, Link, Question, Status
+from kanban.models.card import FINISHED
+from kanban.queries.handoff import Handoff, handoff_of
+from kanban.queries.waiting import waits
+
+MAX_CARDS = 50
+_MAX_PER_PROFILE = 10
+_MAX_LISTED = 5
+_MAX_TEXT = 400
+_MAX_BLOCKER = 1500
+
+
+@dataclass(frozen=True)
+class Fact:
+    label: str
+    text: str  # May be anyone's words.
+    command: str = ""  # Only ever ours.
+
+
+@dataclass(frozen=True)
+class Item:
+    title: str
+    card_id: str = ""
+    facts: list[Fact] = field(default_factory=list)
+    items: list["Item"] = field(default_factory=list)
+    more: int = 0
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    items: list[Item]
+    more: int = 0
+
+
+@dataclass(frozen=True)
+class Report:
+    board: str
+    title: str
+    period: str
+    through: int  # The newest event that it covers.
+    sections: list[Section]
+
+
+def last_report(board: Board) -> Event | None:
+    return Event.objects.filter(board=board, card=None, kind="reported").last()
+
+
+def report_of(board: Board, zone: tzinfo, since: datetime | None = None) -> Report:
+    through = Event.objects.aggregate(newest=Max("id"))["newest"] or 0
+    cards = Card.objects.filter(board=board).defer("body", "input")
+    completed = cards.filter(status__in=FINISHED, cancelled=False)
+    if since:
+        completed, period = completed.filter(completed_at__gte=since), f"Since {_moment(since, zone)}."
+    elif last := last_report(board):
+        # By event, not by time: a card that was completed while that report was being made is in this one.
+        news = board.events.filter(id__gt=last.payload["through"], id__lte=through, kind__in=("completed", "approved"))
+        completed = completed.filter(id__in=news.values("card"))
+        period = f"Since the last report, of {_moment(last.created_at, zone)}."
+    else:
+        period = "This is the board's first report."
+    shown, more = _first(completed.order_by(F("completed_at").desc(nulls_last=True)))
+    handoffs = {card: handoff_of(card) for card in shown}
+    sections = [
+        Section(
+            "Completed since last report" if since is None else f"Completed since {_moment(since, zone)}",
+            [_completed(card, handoff) for card, handoff in handoffs.items()],
+            more,
+        ),
+        _by_profile(cards),
+        _blocked(cards),
+        _risks(board, cards, handoffs),
+        _planned(cards, zone),
+    ]
+    return Report(
+        board.slug, f"{board.name} status - {timezone.now().astimezone(zone):%Y-%m-%d}", period, through, sections
+    )
+
+
+def _completed(card: Card, handoff: Handoff) -> Item:
+    kept = list(card.attachments.filter(is_artifact=True).values_list("filename", flat=True)[:100])
+    checked = card.runs.exclude(verify_passed=None).values_list("verify_passed", "verify_command").last()
+    seen = [f"{checked[1]} ({'passed' if checked[0] else 'failed'}, run by the cockpit)"] if checked else []
+    claimed = [f"{item} (claimed)" for item in handoff["Verification"]]
+    children = Link.objects.filter(parent=card).order_by("id").values_list("child_id", "child__status")[:100]
+    facts = [
+        Fact("Summary", _short(card.summary or card.result)),
+        Fact("Owner", card.assignee_id or ""),
+        Fact("Artifacts", _listed(handoff["Artifacts"] or list(dict.fromkeys(kept)))),
+        Fact("Verification", _listed([*seen, *claimed]) or "None was recorded."),
+        Fact("Downstream", _listed([f"{child} is in {status}" for child, status in children])),
+    ]
+    return _item(card, facts)
+
+
+def _by_profile(cards: QuerySet[Card]) -> Section:
+    order = (Status.RUNNING, Status.WITH_HUMAN, Status.READY)
+    counts: dict[str, dict[str, int]] = {}
+    for name, status, count in cards.filter(status__in=order).values_list("assignee", "status").annotate(Count("id")):
+        counts.setdefault(name, {})[status] = count
+    items = []
+    for name, tally in sorted(counts.items())[:MAX_CARDS]:
+        own: list[Card] = []
+        for status in filter(tally.get, order):
+            own += _in_turn(cards.filter(assignee=name, status=status))[: _MAX_PER_PROFILE - len(own)]
+        summary = ", ".join(f"{tally[status]:,} {Status(status).label.lower()}" for status in order if status in tally)
+        listed = [Item(f"{card.title} ({card.get_status_display().lower()})", card.id) for card in own]
+        items.append(Item(f"{name}: {summary}", items=listed, more=sum(tally.values()) - len(own)))
+    return Section("Running/ready by profile", items, len(counts) - len(items))
+
+
+def _blocked(cards: QuerySet[Card]) -> Section:
+    shown, more = _first(_in_turn(cards.filter(status=Status.BLOCKED)))
+    asked = Question.objects.filter(wormhole__card__in=shown, wormhole__closed_at=None)
+    kinds = dict(asked.values_list("wormhole__card", "kind"))
+    steps: dict[str | None, tuple[str, str]] = {
+        Question.Kind.GAVE_UP: ("Read its log, and mend the cause or hand it off. To retry it:", "collapse {}"),
+        Question.Kind.ASKED: ("Answer its question:", "collapse {} --note ANSWER"),
+        Question.Kind.LIMIT: ("Discard it, or grant the further allowance:", "collapse {}"),
+        Question.Kind.FAULT: ("Mend the fault, then resume it:", "collapse {}"),
+        None: ("Give it what it lacks in a comment, then:", "unblock {}"),
+    }
+    items = []
+    for card in shown:
+        step, words = steps[kinds.get(card.id)]
+        facts = [
+            Fact("Owner", card.assignee_id or "nobody"),
+            Fact(
+                "Gave up" if kinds.get(card.id) == Question.Kind.GAVE_UP else "Blocker",
+                _short(card.reason, _MAX_BLOCKER),
+            ),
+            Fact("Next action", step, f"cockpit flow {words.format(card.id)}"),
+            Fact("Who acts", (card.held_by_person and card.assignee_id) or "a founder"),
+        ]
+        items.append(_item(card, facts))
+    return Section("Blocked/gave_up items", items, more)
+
+
+def _risks(board: Board, cards: QuerySet[Card], completed: dict[Card, Handoff]) -> Section:
+    asking = cards.filter(wormholes__isnull=False, wormholes__closed_at=None).exclude(status=Status.BLOCKED)
+    unmerged = cards.filter(status=Status.DONE, has_changes=True, lane="q", reworks=None).exclude(
+        merged_commit=F("commit")
+    )
+    stranded = cards.filter(status=Status.TODO, parent_links__parent__cancelled=True).distinct()
+    groups = [_first(_in_turn(each), 20) for each in (asking, cards.filter(status=Status.REVIEW), unmerged, stranded)]
+    (questions, _), (reviews, _), (merges, _), (orphans, _) = groups
+
+    facts: dict[Card, list[Fact]] = {}
+    for card in questions:
+        question = Question.objects.filter(wormhole__card=card, wormhole__closed_at=None).last()
+        asked = Fact(
+            "Question", _short(question.text) if question else "", f"cockpit flow collapse {card.id} --note ANSWER"
+        )
+        facts.setdefault(card, []).append(asked)
+    for card in reviews:
+        reviewer = card.review_cards.exclude(status__in=FINISHED).values_list("id", flat=True).first()
+        decision = Fact("Decision", "Request changes to its work, or approve it:", f"cockpit flow approve {card.id}")
+        facts.setdefault(card, []).append(Fact("In review", f"by an agent, on {reviewer}") if reviewer else decision)
+    for card in merges:
+        facts.setdefault(card, []).append(Fact("Decision", "Its work is not merged:", f"cockpit flow merge {card.id}"))
+    for card_id, wait in waits(orphans).items():
+        if wait.endless:
+            card = next(each for each in orphans if each.id == card_id)
+            text = "It can never start, as a parent was discarded. For the way out:"
+            facts.setdefault(card, []).append(Fact("Stranded", text, f"cockpit flow why {card.id}"))
+    for card, handoff in ({card: handoff_of(card) for card in reviews} | completed).items():
+        if risks := [
+            risk for risk in handoff["Residual risk"] if risk.lower().rstrip(".") not in ("none", "n/a", "no")
+        ]:
+            facts.setdefault(card, []).append(Fact("Residual risk", _listed(risks)))
+    items = [*_stoppages(board), *(_item(card, its) for card, its in facts.items())]
+    return Section("Risks / decisions needed", items, sum(more for _, more in groups))
+
+
+def _stoppages(board: Board) -> Iterator[Item]:
+    if Installation.objects.filter(paused=True).exists():
+        yield Item("Everything is paused.", facts=[Fact("Next action", "", "cockpit flow resume")])
+    if board.paused:
+        yield Item("The board is paused.", facts=[Fact("Next action", "", f"cockpit flow resume --board {board.slug}")])
+    if health.trouble():
+        yield Item("No card is being dispatched.", facts=[Fact("Next action", "", "cockpit doctor")])
+
+
+def _planned(cards: QuerySet[Card], zone: tzinfo) -> Section:
+    groups = [
+        _first(_in_turn(cards.filter(status=each)), 20) for each in (Status.TODO, Status.SCHEDULED, Status.TRIAGE)
+    ]
+    items = []
+    for card in (card for shown, _ in groups for card in shown):
+        if card.status == Status.TODO:
+            links = card.parent_links.exclude(parent__status__in=FINISHED, parent__cancelled=False)
+            parents = links.values_list("parent_id", "parent__status", "parent__cancelled")[:100]
+            named = [f"{parent} ({'discarded' if gone else status})" for parent, status, gone in parents]
+            waiting = Fact("Waits for", _listed(named))
+        elif card.status == Status.SCHEDULED:
+            waiting = Fact("Scheduled", _moment(card.wakes_at, zone) if card.wakes_at else "until it is unblocked")
+        else:
+            waiting = Fact("Waits for", "a founder's go, in triage" if card.assignee_id else "an owner, in the pool")
+        items.append(_item(card, [Fact("Owner", card.assignee_id or ""), waiting]))
+    return Section("Next planned graph expansion", items, sum(more for _, more in groups))
+
+
+def _item(card: Card, facts: list[Fact]) -> Item:
+    return Item(card.title, card.id, [fact for fact in facts if fact.text or fact.command])
+
+
+def _in_turn(cards: QuerySet[Card]) -> QuerySet[Card]:
+    return cards.order_by("-priority", "created_at")
+
+
+def _first(cards: QuerySet[Card], limit: int = MAX_CARDS) -> tuple[list[Card], int]:
+    """And how many more there are."""
+    shown = list(cards[:limit])
+    return shown, cards.count() - limit if len(shown) == limit else 0
+
+
+def _listed(items: list[str]) -> str:
+    rest = [f"and {len(items) - _MAX_LISTED} more"] if len(items) > _MAX_LISTED else []
+    return "; ".join([*map(_short, items[:_MAX_LISTED]), *rest])
+
+
+def _short(text: str, limit: int = _MAX_TEXT) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else f"{line[:limit]}…"
+
+
+def _moment(moment: datetime, zone: tzinfo) -> str:
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M %Z}"

@@ -1,0 +1,86 @@
+"""What an export holds. Every model is in EXPORTED or in LEFT_OUT, and a test keeps it so."""
+
+import re
+from typing import Any, Literal
+
+from django.apps import apps
+from django.db import models
+from pydantic import BaseModel, NonNegativeInt
+
+PRODUCT = "hermes-cockpit-export"
+VERSION = 1
+MANIFEST = "manifest.json"
+
+# People come first: the rows of one who is already there decide what happens to later rows.
+EXPORTED = (
+    "auth.user",
+    "profiles.tenant",
+    "profiles.profile",
+    "profiles.tenantuser",
+    "profiles.variable",
+    "profiles.fallback",
+    "kanban.board",
+    "kanban.card",
+    "kanban.cardlock",
+    "kanban.link",
+    "kanban.machine",
+    "kanban.run",
+    "kanban.event",
+    "kanban.comment",
+    "kanban.attachment",
+    "kanban.wormhole",
+    "kanban.question",
+    "kanban.landing",
+    "kanban.job",
+    "kanban.budget",
+    "kanban.allowance",
+    "kanban.plan",
+    "kanban.planrevision",
+    "kanban.importedname",
+    "kanban.importedcard",
+)
+
+LEFT_OUT = {
+    "admin.logentry": "It is the admin site's own list of recent changes.",
+    "auth.group": "Roles come from profiles and tenants.",
+    "auth.permission": "Migrating makes these.",
+    "contenttypes.contenttype": "Migrating makes these.",
+    "kanban.installation": "Its switches belong to one data folder.",
+    "kanban.receipt": "It only serves a request that is being sent again.",
+    "profiles.cooldown": "It is about credentials, which are not exported.",
+    "profiles.signinlink": "It is a credential.",
+    "profiles.token": "It is a credential.",
+    "sessions.session": "It is a credential.",
+}
+
+# Fields that are never written, each with the value that an import gives it.
+WITHHELD: dict[str, dict[str, Any]] = {
+    "auth.user": {"password": "!"},  # Django's mark for a password that nothing matches.
+    "kanban.machine": {"seen_at": None},
+    "kanban.run": {"mark": 0, "token_digest": "", "account": ""},
+}
+
+# Rows that are never written.
+SECRET_ROWS = {"profiles.variable": models.Q(secret=True)}
+
+# A log in a run's folder. The rest of that folder may hold the run's token.
+LOG = re.compile(r"runs/([1-9]\d{0,17})/[a-z][a-z-]*/std(out|err)\.log(\.first|\.previous)?", re.ASCII)
+
+
+class Manifest(BaseModel):
+    format: Literal["hermes-cockpit-export"]
+    version: int
+    written_by: str
+    written_at: str
+    rows: dict[str, NonNegativeInt]  # By table.
+    files: NonNegativeInt
+
+
+def table_file(label: str) -> str:
+    return f"tables/{label}.jsonl"
+
+
+def fields_of(label: str) -> dict[str, "models.Field[Any, Any]"]:
+    """Those that are written, by their keys."""
+    fields = apps.get_model(label)._meta.concrete_fields
+    return {field.attname: field for field in fields if field.attname not in WITHHELD.get(label, ())}

@@ -44,7 +44,7 @@ _profile = prepared(lambda name: Profile.objects.filter(name=name))
 _variables = prepared(lambda name: Variable.objects.filter(profile=name).values_list("name", "value"))
 _last_run = prepared(
     lambda card, original, account, run: (
-        Run.objects.filter(Q(card=card) | Q(card=original), account=account, id__lt=run)
+        Run.objects.filter(Q(card=card) | Q(card=original), account=account, plan=None, id__lt=run)
         .order_by("-id")
         .values_list("outcome", "session")[:1]
     )
@@ -68,11 +68,17 @@ class Agent:
         self._environment = base_environment() | dict(_variables(run.lender))
 
     def start(self, workspace: Prepared, url: str) -> int:
+        self.kept.folder.mkdir(parents=True, exist_ok=True)
+        assignment = self.assignment(workspace, url)
+        launch = self.engine.launch(assignment)
+        environment = assignment.environment | launch.environment
+        return self.kept.start(launch.argv, cwd=workspace.path, environment=environment, stdin=launch.stdin)
+
+    def assignment(self, workspace: Prepared, url: str) -> Assignment:
         card = self.run.card
         (lender,) = _profile(self.run.lender)
-        self.kept.folder.mkdir(parents=True, exist_ok=True)
         notes = f"\n## Your workspace\n\n{workspace.notes}\n" if workspace.notes else ""
-        assignment = Assignment(
+        return Assignment(
             card_id=card.id,
             context=context_for(card) + notes,
             workspace=workspace.path,
@@ -88,9 +94,6 @@ class Agent:
             max_runtime=self._max_runtime,
             max_cost=min((limit.allowed - float(limit.used) for limit in self._dollar_limits()), default=None),
         )
-        launch = self.engine.launch(assignment)
-        environment = assignment.environment | launch.environment
-        return self.kept.start(launch.argv, cwd=workspace.path, environment=environment, stdin=launch.stdin)
 
     def read_output(self, *, final: bool = False) -> None:
         lines = self.log.new_lines(final=final)

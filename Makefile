@@ -2,7 +2,9 @@
 
 PYTHON ?= python3
 HERMES := hermes-agent==0.19.0
-NODE_TOOLS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
+NODE_TOOLS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 axe-core@4.14.1
+MEMPALACE := mempalace==3.11.0
+MEMPALACE_STAMP := .tools/mempalace/.$(subst ==,-,$(MEMPALACE))
 
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
@@ -18,7 +20,7 @@ run: .venv/.product
 test: .venv/.development tools
 	$(PYTEST) $(ARGS)
 
-test-full: test
+test-full: test $(MEMPALACE_STAMP)
 	$(PYTEST) -m long $(ARGS)
 	$(PYTEST) --postgres $(ARGS)
 
@@ -43,9 +45,18 @@ $(HERMES_STAMP):
 	.tools/hermes/bin/python $(INSTALL) '$(HERMES)'
 	@touch $@
 
+# It cannot file or search with tokenizers 1. The model stands in for the one that it would fetch on first use.
+$(MEMPALACE_STAMP):
+	$(PYTHON) -m venv .tools/mempalace
+	.tools/mempalace/bin/python $(INSTALL) '$(MEMPALACE)' 'tokenizers<1' huggingface_hub
+	.tools/mempalace/bin/python -c 'from huggingface_hub import hf_hub_download as get; \
+		[get("Xenova/all-MiniLM-L6-v2", name, local_dir=".tools/mempalace/model") for name in \
+		"onnx/model.onnx config.json tokenizer.json tokenizer_config.json special_tokens_map.json vocab.txt".split()]'
+	@touch $@
+
 $(NODE_STAMP):
 ifeq ($(shell command -v npm),)
-	@echo "There is no npm, so Claude Code and Codex are not installed, and their tests will be skipped."
+	@echo "There is no npm, so Claude Code, Codex and axe-core are not installed, and their tests will be skipped."
 else
 	npm install --prefix .tools/node --no-audit --no-fund --loglevel=error --save-exact $(NODE_TOOLS)
 	@touch $@

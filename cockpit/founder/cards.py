@@ -63,7 +63,7 @@ def page(request: HttpRequest, card_id: str) -> HttpResponse:
         "holding": _holding(card, actor) if card.status == Status.WITH_HUMAN else None,
         "in_worktree": card.workspace_kind == WorkspaceKind.WORKTREE,
     }
-    return render(request, "founder/card.html", context)
+    return render(request, "founder/parts/card.html" if "X-Drawer" in request.headers else "founder/card.html", context)
 
 
 def _last_observed(card: Card, runs: list[Run]) -> Run | None:

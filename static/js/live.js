@@ -5,18 +5,26 @@
   // A page that is not live itself still keeps its banners current.
   const whole = document.querySelector('[data-live="page"]') !== null;
   const regions = () => document.querySelectorAll(whole ? '[data-live$="page"]' : '[data-live="frame"]');
+  // While a drawer is open, the address is the card's.
+  const address = () => (whole ? (body.dataset.under ?? location.href.split("#")[0]) : body.dataset.frame);
+  const SHORTEST_REST_MS = 150;
+  const LONGEST_REST_MS = 2000;
   let wanted = false;
   let fetching = false;
   let connected = false;
   let signedOut = false;
   let failures = 0;
+  let socket = null;
+  let urgent = false;
+  let wake = () => {};
 
   function show(state, text = "") {
     body.dataset.connection = state;
     notice.hidden = !text;
     notice.textContent = text;
     if (state === "signed-out") {
-      notice.append(" ", Object.assign(document.createElement("a"), { href: "/login/", textContent: "Sign in" }));
+      const href = `/login/?next=${encodeURIComponent(location.pathname + location.search)}`;
+      notice.append(" ", Object.assign(document.createElement("a"), { href, textContent: "Sign in" }));
     }
   }
 
@@ -25,44 +33,79 @@
     beforeAttributeUpdated: (name, node) => !(name === "open" && node.tagName === "DETAILS"),
   };
 
-  async function fetchAndMorph() {
-    const response = await fetch(whole ? location.href : body.dataset.frame, { headers: { "X-Refresh": "1" } });
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (new URL(response.url).pathname === "/login/") {
-      signedOut = true;
-      return show("signed-out", "You are signed out, so this page is no longer updated.");
-    }
-    if (!response.ok) return show("failing", fresh.getElementById("advice")?.textContent ?? "This page cannot be updated.");
-    const ignoreActiveValue = document.activeElement.matches("input, textarea, select");
-    for (const region of regions()) {
-      const next = fresh.getElementById(region.id);
-      if (next) Idiomorph.morph(region, [...next.childNodes], { morphStyle: "innerHTML", ignoreActiveValue, callbacks });
-    }
-    if (whole) document.title = fresh.title;
-    document.dispatchEvent(new Event("live:morphed"));
-    if (connected) show("live");
+  function morph(region, next) {
+    const focused = document.activeElement;
+    const items = [...region.querySelectorAll("[data-card]")];
+    const place = items.findIndex((item) => item.contains(focused));
+    const ignoreActiveValue = focused.matches("input, textarea, select");
+    Idiomorph.morph(region, [...next.childNodes], { morphStyle: "innerHTML", ignoreActiveValue, callbacks });
+    if (place < 0 || document.activeElement !== body) return;
+    // The focus follows its card, or else goes to the one that took its place.
+    const heirs = [...items.slice(place), ...items.slice(0, place).reverse()];
+    const heir = heirs.map((item) => region.querySelector(`[data-card="${item.dataset.card}"]`)).find(Boolean);
+    (focused.isConnected ? focused : heir)?.focus({ preventScroll: true });
   }
 
-  // One fetch at a time, with a rest as long as the fetch, so that a busy server is not made busier.
+  async function read(url, headers = {}) {
+    const response = await fetch(url, { headers: { "X-Refresh": "1", ...headers } });
+    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+    signedOut = new URL(response.url).pathname === "/login/";
+    if (signedOut) show("signed-out", "You are signed out, so this page is no longer updated.");
+    else if (!response.ok) show("failing", fresh.getElementById("advice")?.textContent ?? "This page cannot be updated.");
+    else return fresh;
+  }
+
+  async function fetchAndMorph() {
+    const drawer = document.querySelector("[data-source]");
+    const [url, source] = [address(), drawer?.dataset.source];
+    const [page, card] = await Promise.all([read(url), source && read(source, { "X-Drawer": "1" })]);
+    // An answer about somewhere that the founder has left meanwhile is dropped.
+    if (url !== address()) wanted = true;
+    else if (page) {
+      for (const region of regions()) {
+        const next = page.getElementById(region.id);
+        if (next) morph(region, next);
+      }
+      if (whole && !body.dataset.under) document.title = page.title;
+    }
+    if (card && source === drawer.dataset.source) morph(drawer, card.body);
+    if (page || card) document.dispatchEvent(new Event("live:morphed"));
+    if (page && (card || !source) && connected) show("live");
+  }
+
+  // One fetch at a time. The rest between them grows while changes keep coming, and is never shorter than the fetch.
   async function refresh() {
     wanted = true;
     if (fetching) return;
     fetching = true;
-    while (wanted && !document.hidden) {
-      wanted = false;
+    for (let rest = SHORTEST_REST_MS; wanted && !document.hidden; rest = Math.min(2 * rest, LONGEST_REST_MS)) {
+      wanted = urgent = false;
       const began = performance.now();
       await fetchAndMorph().catch((error) => {
         if (!(error instanceof TypeError)) console.error(error);
         wanted ||= connected;
       });
-      await new Promise((resume) => setTimeout(resume, Math.min(2000, Math.max(150, performance.now() - began))));
+      if (urgent) continue;
+      await new Promise((resume) => setTimeout((wake = resume), Math.max(rest, performance.now() - began)));
     }
     fetching = false;
   }
 
+  // What the founder has just done does not wait for the rest to end.
+  function refreshNow() {
+    urgent = true;
+    wake();
+    return refresh();
+  }
+
   function connect() {
-    const socket = new WebSocket(location.origin.replace("http", "ws") + body.dataset.socket);
-    socket.onmessage = () => (signedOut ? socket.close() : refresh());
+    if (socket) return;
+    socket = new WebSocket(location.origin.replace("http", "ws") + body.dataset.socket);
+    socket.onmessage = () => {
+      if (signedOut) return socket.close();
+      document.dispatchEvent(new Event("live:changed"));
+      refresh();
+    };
     socket.onopen = () => {
       connected = true;
       failures = 0;
@@ -70,6 +113,7 @@
     };
     socket.onclose = () => {
       connected = false;
+      socket = null;
       if (signedOut) return;
       show("lost", "Connection lost. Reconnecting…");
       // A refused socket does not say why, and the page does.
@@ -77,14 +121,22 @@
     };
   }
 
-  document.addEventListener("visibilitychange", () => wanted && refresh());
-  document.addEventListener("live:refresh", refresh);
+  // The founder may have signed in again in another tab.
+  const comeBack = () => (wanted || signedOut) && refreshNow();
+  document.addEventListener("visibilitychange", comeBack);
+  window.addEventListener("focus", comeBack);
+  window.addEventListener("online", refreshNow);
+  document.addEventListener("live:morphed", connect);
+  document.addEventListener("live:refresh", refreshNow);
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[data-in-place]");
     if (!link) return;
     event.preventDefault();
-    history.replaceState(null, "", link.href);
-    refresh();
+    const drawer = link.closest("[data-source]");
+    if (body.dataset.under && !drawer) body.dataset.under = new URL(link.getAttribute("href"), body.dataset.under);
+    else history.replaceState(history.state, "", link.href);
+    if (drawer) drawer.dataset.source = location.href;
+    refreshNow();
   });
   connect();
 })();

@@ -1,0 +1,27 @@
+"""axe-core on a page that is open in Chromium."""
+
+from tests.support.programs import ROOT, missing
+
+_SOURCE = ROOT / ".tools/node/node_modules/axe-core/axe.min.js"
+_GRAVE = ("serious", "critical")
+
+
+def faults(page):
+    """The serious and critical faults of the page as it stands, in both themes, one line each."""
+    if not _SOURCE.exists():
+        missing("axe-core is not installed; `make tools` installs it")
+    # Evaluated through the debugger, so the page's own policy stays in force.
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(_SOURCE.read_text())
+    found = []
+    for theme in ("dark", "light"):
+        # A colour that is still fading in would be measured half way.
+        page.emulate_media(color_scheme=theme, reduced_motion="reduce")
+        broken = page.evaluate("axe.run({preload: false, resultTypes: ['violations']}).then((all) => all.violations)")
+        found += [
+            f"{page.url} ({theme}): {rule['id']} at {node['target']}: {node['failureSummary']}"
+            for rule in broken
+            for node in rule["nodes"]
+            if node["impact"] in _GRAVE
+        ]
+    return found

@@ -9,6 +9,7 @@ from kanban.models.limit import Allowance, Budget
 from kanban.models.notification import Destination, Subscription
 from kanban.models.plan import Plan, PlanRevision, PlanState
 from kanban.models.run import Machine, Outcome, Result, Run
+from kanban.models.saved_view import SavedView
 from kanban.models.wormhole import Question, Scope, Wormhole
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "Result",
     "Resume",
     "Run",
+    "SavedView",
     "Scope",
     "Status",
     "Subscription",

@@ -9,7 +9,7 @@ from kanban.actor import Actor
 from kanban.errors import ForbiddenError, RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.command import CardCommand, Command, Reply
-from kanban.flow.creating import check_workspace_exists
+from kanban.flow.creating import BoardSlug, check_workspace_exists
 from kanban.flow.fields import Arg, Name
 from kanban.lifecycle.results import record_result
 from kanban.models import Board, Card, Plan, PlanState, Result, Run, Status, WorkspaceKind
@@ -58,9 +58,7 @@ def _contents(path: Path, actor: Actor) -> bytes:
 class Proposal(Command):
     """Where a founder's plan goes."""
 
-    board: Annotated[
-        Name | None, Arg("The board. Not needed with --card, or if there is only one.", picks="board", **_FOUNDERS)
-    ] = None
+    board: BoardSlug = None
     card: Annotated[
         fields.CardId | None, Arg("A card in triage that then waits for them.", metavar="ID", picks="card", **_FOUNDERS)
     ] = None
@@ -118,7 +116,7 @@ class ProposePlan(Proposal, WithDocument):
         return self._draft(actor.run, actor) if actor.run else self.propose(actor, self._read, "document")
 
     def _draft(self, run: Run, actor: Actor) -> Reply:
-        plan = Plan.objects.get(id=run.plan_id or "")
+        plan = find_board(self.board, actor).plans.get(id=run.plan_id or "")
         if plan.revision:
             raise RefusalError("This run has already proposed its plan, and the first one stands. Exit now.")
         proposing.add_revision(plan, actor, self._read)

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
-from ruamel.yaml.scalarstring import walk_tree
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from kanban.errors import UsageError
 
@@ -42,6 +42,17 @@ def dump(value: dict[str, Any]) -> str:
     yaml, text = YAML(), StringIO()
     yaml.width = 1_000_000
     yaml.indent(mapping=2, sequence=4, offset=2)
-    walk_tree(value)
-    yaml.dump(value, text)
+    yaml.dump(_styled(value), text)
     return text.getvalue()
+
+
+def _styled(value: Any) -> Any:
+    """Prose is a block, unless a block, or a terminal or form that shows it, would change it."""
+    if isinstance(value, dict):
+        return {name: _styled(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_styled, value)]
+    if not isinstance(value, str) or value.isprintable():
+        return value
+    is_plain = value.replace("\n", "").isprintable() and not value[0].isspace() and not value.endswith("\n\n")
+    return LiteralScalarString(value) if is_plain else DoubleQuotedScalarString(value)

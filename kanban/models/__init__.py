@@ -10,6 +10,7 @@ from kanban.models.notification import Destination, Subscription
 from kanban.models.plan import Plan, PlanRevision, PlanState
 from kanban.models.run import Machine, Outcome, Result, Run
 from kanban.models.saved_view import SavedView
+from kanban.models.sharing import Invite, PortalBrand, Share, ShareLink, SignIn
 from kanban.models.wormhole import Question, Scope, Wormhole
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "ImportedCard",
     "ImportedName",
     "Installation",
+    "Invite",
     "Job",
     "Landing",
     "Lane",
@@ -34,6 +36,7 @@ __all__ = [
     "Plan",
     "PlanRevision",
     "PlanState",
+    "PortalBrand",
     "Question",
     "Receipt",
     "Result",
@@ -41,6 +44,9 @@ __all__ = [
     "Run",
     "SavedView",
     "Scope",
+    "Share",
+    "ShareLink",
+    "SignIn",
     "Status",
     "Subscription",
     "WorkspaceKind",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cockpit.cli.declared import read_words, wants_overview
 from cockpit.cli.terminal import Terminal
-from cockpit.hermes_setup.connecting import _description
+from cockpit.hermes_setup.connecting import description_of
 from kanban.errors import RefusalError
 from kanban.flow.argv import Parser
 from kanban.importers.export import import_export
@@ -15,30 +15,32 @@ from profiles.hermes_home import ROOT_PROFILE, hermes_root, profile_folder, prof
 from profiles.models import Profile
 
 _USAGE = """\
-usage: cockpit import hermes PATH [--dry-run]
+usage: cockpit import hermes PATH [--dry-run] [--deleted-too]
        cockpit import FILE [--dry-run]
 
-  hermes PATH  Copy the boards and profiles of a Hermes home, such as ~/.hermes. It is only read.
-               Repeat it to add what is new there.
-  FILE         Read what `cockpit export` wrote, into a data folder that has no board.
-  --dry-run    Say what would be imported, and change nothing."""
+  hermes PATH    Copy the boards and profiles of a Hermes home, such as ~/.hermes. It is only read.
+                 Repeat it to add what is new there.
+  FILE           Read what `cockpit export` wrote, into a data folder that has no board.
+  --dry-run      Say what would be imported, and change nothing.
+  --deleted-too  Import again the boards, cards and profiles that were deleted here since."""
 
 
 def main(words: list[str], terminal: Terminal) -> None:
     if wants_overview(words):
         terminal.say(_USAGE)
         return
-    from_hermes = [word for word in words if word != "--dry-run"][:1] == ["hermes"]
+    from_hermes = [word for word in words if not word.startswith("--")][:1] == ["hermes"]
     parser = Parser(prog="cockpit import", usage=_USAGE.removeprefix("usage: "), add_help=False, allow_abbrev=False)
     if from_hermes:
         parser.add_argument("source", help=argparse.SUPPRESS)
+        parser.add_argument("--deleted-too", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("path", metavar="PATH" if from_hermes else "FILE", help=argparse.SUPPRESS)
     parser.add_argument("--dry-run", action="store_true", help=argparse.SUPPRESS)
     if not (given := read_words(parser, words, terminal, with_json=False)):
         return
     path, report = terminal.cwd / os.path.expanduser(given.path), Report(terminal.warn)  # noqa: PTH111
     try:
-        next_steps = (_import_hermes if from_hermes else _import_export)(path, report, dry_run=given.dry_run)
+        next_steps = (_import_hermes if from_hermes else _import_export)(path, report, given)
     except RefusalError as refusal:
         raise type(refusal)(f"Nothing was imported. {refusal}") from None
     except OSError as error:
@@ -52,10 +54,16 @@ def main(words: list[str], terminal: Terminal) -> None:
         terminal.say("\n".join([f"Imported {totals}.", *next_steps]))
 
 
-def _import_hermes(path: Path, report: Report, *, dry_run: bool) -> list[str]:
+def _import_hermes(path: Path, report: Report, given: argparse.Namespace) -> list[str]:
     root = find_home(path)
     names = [name for name in profile_names(root) if name != ROOT_PROFILE or (root / "config.yaml").exists()]
-    import_home(root, {name: _description(profile_folder(root, name)) for name in names}, report, dry_run=dry_run)
+    import_home(
+        root,
+        {name: description_of(profile_folder(root, name)) for name in names},
+        report,
+        dry_run=given.dry_run,
+        with_deleted=given.deleted_too,
+    )
     steps = []
     if Profile.objects.filter(name__in=names, engine="").exists():
         elsewhere = root != hermes_root(os.environ).resolve()
@@ -67,6 +75,6 @@ def _import_hermes(path: Path, report: Report, *, dry_run: bool) -> list[str]:
     return steps
 
 
-def _import_export(path: Path, report: Report, *, dry_run: bool) -> list[str]:
-    import_export(path, report, dry_run=dry_run)
+def _import_export(path: Path, report: Report, given: argparse.Namespace) -> list[str]:
+    import_export(path, report, dry_run=given.dry_run)
     return ["Dispatch is paused. Set the profiles' secret variables again, and then run: cockpit flow resume"]

@@ -180,17 +180,19 @@ def _plan_profile(name: str, root: Path, program: Path) -> list[Step]:
         "name": name,
         "engine": EngineName.HERMES.value,
         "command": shlex.quote(str(program)),
-        "description": (existing and existing.description) or _description(profile_folder(root, name)),
+        "description": (existing and existing.description) or description_of(profile_folder(root, name)),
         # Otherwise its waiting card would not count as the review, and the work would wait for a founder.
         "reviewer": "reviewer" in re.split("[-_]", name),
         "variables": [] if root == usual_root(os.environ) else [f"HERMES_HOME={root}"],
     }
-    text = f"give the founder {name} an agent of their own" if existing else f"make the profile {name} here"
+    text = f"put the profile {name} here to work" if existing else f"make the profile {name} here"
+    if existing and existing.user_id:
+        text = f"give the founder {name} an agent of their own"
     text += ", as a reviewer" if values["reviewer"] else ""
     return [Step(f"{text}, on the hermes engine", partial(execute, CreateProfile.from_values(values), OWNER))]
 
 
-def _description(folder: Path) -> str:
+def description_of(folder: Path) -> str:
     try:
         description = YAML(typ="safe").load(folder / "profile.yaml")["description"] or ""
     except (OSError, YAMLError, KeyError, TypeError):

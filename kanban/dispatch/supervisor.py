@@ -3,9 +3,10 @@
 Each step first looks at what has already happened, so a run that is adopted after a crash takes the same steps.
 """
 
+import textwrap
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.utils import timezone
@@ -89,15 +90,23 @@ class Supervisor:
         try:
             workspace = life.prepare(card)
             if workspace.needs_setup:
-                check = self.check("setup", card.board.setup, workspace)
-                if not check.passed:
-                    message = f"The setup command of board {card.board_id} fails: {card.board.setup}\n\n{check.output}"
-                    raise WorkspaceError(message, shared=True)
-                life.mark_set_up(card)
+                workspace = self.set_up(card, workspace)
         except WorkspaceError as error:
             self.note_fault(error)
             return None
         return None if self.news.stopped_by else workspace
+
+    def set_up(self, card: Card, workspace: Prepared) -> Prepared:
+        check = self.check("setup", card.board.setup, workspace)
+        if check.passed:
+            life.mark_set_up(card)
+            return workspace
+        message = f"The setup command of board {card.board_id} fails: {card.board.setup}\n\n{check.output}"
+        if not life.differs_from_base(card):
+            raise WorkspaceError(message, shared=True)
+        # The work itself may have broken it, and then only an agent can mend or reject that.
+        quoted = textwrap.indent(message, "> ", lambda line: True)
+        return replace(workspace, notes=f"{workspace.notes}\n\n{quoted}".strip())
 
     def start_agent(self, agent: Agent, workspace: Prepared) -> None:
         pid = agent.start(workspace, self.url)

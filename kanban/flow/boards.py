@@ -3,14 +3,19 @@
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
+from django.db.models import Exists, OuterRef
+
 from kanban.actor import Actor
 from kanban.errors import RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.command import Command, Reply
 from kanban.flow.fields import Arg, Line, Name, NameOrEmpty, PositiveCount, Text
 from kanban.lifecycle.events import record_general, update
-from kanban.models import Board, Installation
+from kanban.lifecycle.moves import reconsider
+from kanban.models import Board, Installation, Link, Status
+from kanban.models.card import UNFINISHED
 from kanban.queries.lookup import find_board, find_profile
+from kanban.workspaces.base import WorkspaceError
 
 Slug = Annotated[Name, Arg("The board's short name, used in commands and addresses.", positional=True)]
 Switch = Literal["on", "off"]
@@ -72,6 +77,8 @@ class SetBoard(Command):
     def inspect(self, actor: Actor) -> None:
         if self.repository and not Path(self.repository, ".git").exists():
             raise RefusalError(f"{self.repository} is not the top of a git repository. Run `git init` there first.")
+        if self.base_branch and (repository := self.repository or find_board(self.slug, actor).repository):
+            _check_branch_exists(repository, self.base_branch)
         for name in self.copy_files or []:
             if Path(name).is_absolute() or ".." in Path(name).parts:
                 raise UsageError(f"--copy-file: {name} is outside the repository. Give a path inside it.")
@@ -88,6 +95,18 @@ class SetBoard(Command):
             raise RefusalError(f"Board {board.slug} needs an agent to decompose its cards. Give --orchestrator.")
         record_general(board, actor, "board_changed", fields=sorted(given))
         return Reply(f"Changed board {board.slug}.", {"slug": board.slug, "changed": sorted(given)})
+
+
+def _check_branch_exists(repository: str, branch: str) -> None:
+    from kanban.workspaces.bases import Base  # GitPython is slow to import.
+    from kanban.workspaces.repository import Repository
+
+    try:
+        found = Base(Repository(Path(repository)), branch).tip()
+    except WorkspaceError as error:
+        raise RefusalError(str(error)) from None
+    if not found:
+        raise RefusalError(f"{repository} has no branch {branch}. Make or fetch it first.")
 
 
 def _stored(name: str, value: Any) -> Any:
@@ -113,6 +132,11 @@ class PauseSwitch(Command):
     def run(self, actor: Actor) -> Reply:
         board = find_board(self.board, actor) if self.board else None
         update(board or Installation.objects.get_or_create()[0], paused=self.paused)
+        if board and not self.paused:
+            # An import keeps statuses, so a card may be in `todo` with nothing left to wait for.
+            held = Link.objects.filter(child=OuterRef("id"), parent__status__in=UNFINISHED)
+            for card in board.cards.filter(~Exists(held), status=Status.TODO).select_related("assignee"):
+                reconsider(card)
         record_general(board, actor, "paused" if self.paused else "resumed")
         subject = f"Board {board.slug}" if board else "Dispatch"
         state = "paused. Live runs finish, and no new one starts" if self.paused else "no longer paused"

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
+from django.db.models import Q
 from pydantic import PrivateAttr
 
 from kanban import palace
@@ -12,16 +13,19 @@ from kanban.artifacts import Artifacts
 from kanban.errors import RefusalError
 from kanban.flow.command import CardCommand, Reply, standing
 from kanban.flow.fields import Arg, CardIds, FilledText, JsonObject, Lines, Text
-from kanban.jobs import enqueue
 from kanban.lifecycle import gates, reviews, wormholes
+from kanban.lifecycle.discarding import discard
 from kanban.lifecycle.events import record, update
-from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, move, queue
+from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, queue
 from kanban.lifecycle.results import record_result
-from kanban.models import Card, Landing, Lane, Result, Resume, Status
+from kanban.models import Card, Landing, Lane, Question, Result, Resume, Status
 from kanban.models.card import UNFINISHED
 from kanban.queries.handoff import artifact_paths, handoff_comment, object_in
 from kanban.queries.lookup import find_card, visible_cards
 from kanban.workspaces.location import location
+
+# A person who has finished the work has answered these.
+_ABOUT_ITS_AGENT = Q(kind__in=(Question.Kind.GAVE_UP, Question.Kind.LIMIT), subject="")
 
 
 class Solve(CardCommand):
@@ -50,7 +54,7 @@ class Solve(CardCommand):
             raise RefusalError(f"These files do not exist: {', '.join(missing)}. Make them, or leave them out.")
         self._copied = copy_artifacts(card, actor, [*self.artifacts, *artifact_paths(self.metadata)])
 
-    def apply(self, card: Card, actor: Actor) -> Reply:
+    def apply(self, card: Card, actor: Actor) -> Reply | None:
         self._check_created_cards(card, actor)
         lists = {"artifacts": self.artifacts, "created_cards": self.created_cards}
         metadata = self.metadata | {name: items for name, items in lists.items() if items}
@@ -61,6 +65,11 @@ class Solve(CardCommand):
             )
 
         remark = self._copied.keep(card, actor)
+        wormhole = card.open_wormhole
+        if wormhole and not wormhole.questions.exclude(_ABOUT_ITS_AGENT):
+            wormholes.close(card, actor)
+        elif wormhole and wormhole.blocking:
+            remark += " Automation waits until its wormhole is collapsed."
         update(card, summary=summary, result=self.result, metadata=metadata, assignee_id=card.assignee_id or actor.name)
         if gates.needs_a_check_run(card):
             hand_to_gates(card, actor)
@@ -140,6 +149,11 @@ class Finalize(CardCommand):
                 f"The work of {card.id} is not merged. Merge it first, or finalize with --unmerged keep to keep "
                 f"branch {card.branch}, or --unmerged drop to delete it."
             )
+        waiting = Card.objects.filter(parent_links__parent=card, status__in=UNFINISHED, branch="")
+        if card.unmerged and self.unmerged == "drop" and (ids := list(waiting.values_list("id", flat=True)[:5])):
+            raise RefusalError(
+                f"{', '.join(ids)} would start without the work of {card.id}. Keep it, or unlink or discard them first."
+            )
         reviews.archive(card, actor, drop=self.unmerged == "drop")
         if not self.mempalace:
             return None
@@ -186,7 +200,8 @@ class Reopen(CardCommand):
             return objection
         if served := card.reviews_id or card.reworks_id:
             return f"{card.id} was a step in the review of {served}. Reopen that card, or request changes to it."
-        if card.lane == Lane.HANDED_OUT and card.under and card.under.status in (Status.REVIEW, Status.DONE):
+        above = card.under if card.lane == Lane.HANDED_OUT else None
+        if above and (above.status in (Status.REVIEW, Status.DONE) or above.resume == Resume.REVIEW):
             return f"The work of {card.id} is now part of {card.under_id}. Reopen that card, or request changes to it."
         return _landing_under_way(card)
 
@@ -204,20 +219,6 @@ class Discard(CardCommand):
 
     def apply(self, card: Card, actor: Actor) -> None:
         discard(card, actor)
-
-
-def discard(card: Card, actor: Actor) -> None:
-    owned = card.descendants.filter(status__in=UNFINISHED, assignee__isnull=False).order_by("ancestry")
-    handed_out = card.descendants.filter(status=Status.DONE, lane=Lane.HANDED_OUT)
-    if card.reworks and card.reworks.resume == Resume.REVIEW:
-        # The rework may have left edits that nothing has verified.
-        update(card.reworks, resume=Resume.GATES, needs_review=True)
-    # Top first, so that no card above is released by the end of one below.
-    for each in dict.fromkeys([card, *owned, *handed_out, *card.review_cards.filter(status__in=UNFINISHED)]):
-        each.refresh_from_db(fields=["status"])
-        wormholes.close(each, actor, grant=False)
-        move(each, Status.ARCHIVED, actor, "discarded", cancelled=True)
-        enqueue("free_workspace", each, drop=False)
 
 
 def _landing_under_way(card: Card) -> str | None:

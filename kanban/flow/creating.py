@@ -13,7 +13,7 @@ from kanban.flow.command import Command, Reply, standing
 from kanban.flow.fields import Arg, FilledLine, Name, Text
 from kanban.lifecycle import limits, reviews
 from kanban.lifecycle.creation import create_card
-from kanban.models import Board, Card, Lane, Run, Status, WorkspaceKind
+from kanban.models import Board, Card, Lane, Outcome, Result, Run, Status, WorkspaceKind
 from kanban.models.card import UNFINISHED
 from kanban.queries.documents import card_document
 from kanban.queries.lookup import find_board, find_card, find_profile, tenant_named
@@ -90,7 +90,8 @@ class Create(Command):
         if run := actor.run:
             # Made by an attempt that was cut short, or still to be done: a retry means that card.
             twins = Card.objects.filter(under=run.card_id, title=self.title, body=self.body, assignee=self.assignee)
-            earlier = twins.filter(Q(made_by__result="") | Q(status__in=UNFINISHED), cancelled=False)
+            cut_short = Q(made_by__result__in=("", Result.ASKED, Result.BLOCKED)) | Q(made_by__outcome=Outcome.STOPPED)
+            earlier = twins.filter(cut_short | Q(status__in=UNFINISHED), cancelled=False)
             return earlier.exclude(made_by=run).first()
         return None
 
@@ -110,11 +111,16 @@ class Create(Command):
             raise ForbiddenError("A run cannot choose a tenant. Leave it out, and the card takes that of yours.")
         for limit in limits.on_new_subcard(above):
             limits.require(limit, above)
+        longest = max((assignee or Profile()).max_runtime, above.max_runtime or 0)
+        most = max(above.max_retries or 0, _MOST_RETRIES_FOR_A_RUN)
+        if (self.max_runtime or 0) > longest or (self.max_retries or 0) > most:
+            raise ForbiddenError(f"A run can allow a card at most {longest} seconds and {most} attempts. Ask for less.")
         lane = Lane.HANDED_OUT if run.profile == run.board.orchestrator_id else above.lane
         return {
             "under": above,
             "made_by": run,
-            "lane": lane if assignee else Lane.FOUNDERS,
+            # A card that waits for a person must be where they can act on it.
+            "lane": lane if assignee and assignee.engine and not self.triage else Lane.FOUNDERS,
             "tenant_id": above.tenant_id,
             "title_shared": False,
             **split_workspace(self._workspace_for_run(above)),
@@ -136,6 +142,7 @@ class Create(Command):
         return self.workspace
 
 
+_MOST_RETRIES_FOR_A_RUN = 5
 _STORED_AS_GIVEN = {
     *("title", "body", "priority", "triage", "verify", "skills", "locks"),
     *("max_runtime", "max_retries", "input", "idempotency_key"),

@@ -10,12 +10,12 @@ from pydantic import Field
 from kanban.actor import Actor
 from kanban.demo import repository
 from kanban.errors import RefusalError
-from kanban.flow.closing import discard
 from kanban.flow.command import Command, Reply
 from kanban.flow.creating import Create
 from kanban.flow.fields import Arg
 from kanban.flow.people import CreateUser
 from kanban.lifecycle import reviews
+from kanban.lifecycle.discarding import discard
 from kanban.lifecycle.events import record_general
 from kanban.models import Board, Card, Status
 from kanban.models.card import UNARCHIVED, UNFINISHED

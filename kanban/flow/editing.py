@@ -61,6 +61,9 @@ class Edit(CardCommand):
             if moves_workspace:
                 check_repository_known(card)
             record(card, actor, "edited", fields=sorted(changes), previous_tenant=previous_tenant)
+            for subcard in card.descendants.filter(tenant=previous_tenant) if "tenant_id" in changes else []:
+                update(subcard, tenant_id=card.tenant_id)
+                record(subcard, actor, "edited", fields=["tenant_id"], previous_tenant=previous_tenant)
 
 
 class AddComment(CardCommand):

@@ -5,11 +5,11 @@ from typing import Annotated
 from kanban.actor import Actor
 from kanban.flow.command import CardCommand
 from kanban.flow.fields import Arg, Name
-from kanban.jobs import enqueue
 from kanban.lifecycle import limits, reviews
+from kanban.lifecycle.discarding import discard
 from kanban.lifecycle.events import record, update
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, halt_subcards, move, queue
-from kanban.models import Card, Resume, Status, WorkspaceKind
+from kanban.models import Card, Lane, Resume, Status
 from kanban.models.card import UNFINISHED
 from kanban.queries.lookup import find_profile
 
@@ -49,7 +49,10 @@ class Assign(CardCommand):
 
 
 class Start(CardCommand):
-    """Work on a card yourself. The dispatcher leaves it alone while you hold it."""
+    """Work on a card yourself. The dispatcher leaves it alone while you hold it.
+
+    If the card was in rework, its follow-up is discarded, as you now work in that workspace.
+    """
 
     verb = "start"
     button = "Start myself"
@@ -62,9 +65,10 @@ class Start(CardCommand):
         return super().objection(card, actor)
 
     def apply(self, card: Card, actor: Actor) -> None:
+        for follow_up in card.follow_ups.filter(status__in=UNFINISHED):
+            discard(follow_up, actor)
+            update(card, feedback=follow_up.feedback)
         move(card, Status.WITH_HUMAN, actor, "started", assignee_id=actor.name, held_by_person=True, resume=Resume.WORK)
-        if card.original.workspace_kind == WorkspaceKind.WORKTREE:
-            enqueue("prepare_workspace", card)
 
 
 class Promote(CardCommand):
@@ -124,5 +128,7 @@ class Handoff(CardCommand):
 def hand_off(card: Card, actor: Actor, to: str) -> None:
     says = {"assignee": to, "previous": card.assignee_id}
     update(card, assignee=find_profile(to), held_by_person=False, handoffs=card.handoffs + 1, resume=Resume.WORK)
+    if not (card.assignee and card.assignee.engine):
+        update(card, lane=Lane.FOUNDERS)  # A person could do nothing with it in a read-only lane.
     queue(card, actor, "handed_off", says=says, **FRESH_ATTEMPTS)
     reviews.offer_as_review(card)

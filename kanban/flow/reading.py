@@ -7,6 +7,7 @@ from django.db.models import Count, Min
 from django.utils import timezone
 
 from kanban.actor import Actor
+from kanban.dispatch import health
 from kanban.flow import fields
 from kanban.flow.command import CardCommand, Command, Reply
 from kanban.flow.creating import BoardSlug
@@ -57,6 +58,7 @@ class Show(CardCommand):
             "wormhole": documents.wormhole_document(wormhole) if wormhole else None,
             "waiting": wait.in_words(zone) if wait else None,
             "landing": documents.landing_document(landing) if landing else None,
+            "feedback": card.feedback or None,
             "subcards": {"done": done, "total": total},
             "workspace": str(location(card)),
         }
@@ -73,9 +75,16 @@ class Why(CardCommand):
 
     def apply(self, card: Card, actor: Actor) -> Reply:
         wait = waits([card]).get(card.id)
-        text = wait.in_words(time_zone_of(actor.name)) if wait else f"It is {card.status}, and waits for nothing."
+        text = wait.in_words(time_zone_of(actor.name)) if wait else _without_a_wait(card)
         until, endless = (documents.epoch(wait.until), wait.endless) if wait else (None, False)
         return Reply(text, {"task_id": card.id, "reason": text, "until": until, "endless": endless})
+
+
+def _without_a_wait(card: Card) -> str:
+    if card.status == Status.RUNNING:
+        return f"It is running. {health.trouble()}".strip()
+    failed = Landing.objects.filter(card=card, state=Landing.State.FAILED).first() if card.unmerged else None
+    return f"It is {card.status}, and " + (f"its merge failed: {failed.detail}" if failed else "waits for nothing.")
 
 
 class ListCards(Command):

@@ -10,15 +10,16 @@ from pydantic import PrivateAttr, model_validator
 from kanban.actor import Actor
 from kanban.artifacts import Artifacts
 from kanban.errors import RefusalError, UsageError
-from kanban.flow.closing import copy_artifacts, discard, give_result
+from kanban.flow.closing import copy_artifacts, give_result
 from kanban.flow.command import CardCommand, Reply, standing
 from kanban.flow.fields import Arg, FilledText, Line, Lines, Name, Seconds, Text
 from kanban.flow.intake import hand_off
 from kanban.jobs import enqueue
 from kanban.lifecycle import wormholes
+from kanban.lifecycle.discarding import discard
 from kanban.lifecycle.graph import unfinished_parents
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, halt_subcards, move, queue
-from kanban.models import Card, Result, Status
+from kanban.models import Card, Result, Run, Status
 from kanban.models.card import UNARCHIVED, UNFINISHED
 from kanban.queries.lookup import find_card
 from profiles.people import time_zone_of
@@ -71,14 +72,22 @@ class Block(CardCommand):
     def _give_result(self, card: Card, actor: Actor) -> Reply:
         if self._asks_for_review and not card.reviews_id:
             return give_result(card, actor, Result.COMPLETED, self.reason, self._copied, wants_review=True)
-        if self.kind == "dependency" and not card.parent_links.exists():
-            raise RefusalError(f"{card.id} has no parent to wait for. Link the cards that it needs first.")
+        if self.kind == "dependency" and actor.run and not _has_news_to_come(card, actor.run):
+            raise RefusalError(
+                f"{card.id} has no parent to wait for. Link the cards that it needs, or ask with kind needs_input."
+            )
         results = {"dependency": Result.WAITING, "needs_input": Result.ASKED}
         plain = Result.REJECTED if card.reviews_id and self.kind is None else Result.BLOCKED
         reply = give_result(card, actor, results.get(self.kind or "", plain), self.reason, block_kind=self.kind or "")
         if self.kind == "needs_input":
             wormholes.ask(card, actor, self.reason)
         return reply
+
+
+def _has_news_to_come(card: Card, run: Run) -> bool:
+    """A parent that finished during this run counts: a quick sub-card must not turn the wait into an error."""
+    parents = Card.objects.filter(child_links__child=card)
+    return bool(unfinished_parents(card)) or parents.filter(moved_at__gte=run.started_at).exists()
 
 
 class Unblock(CardCommand):

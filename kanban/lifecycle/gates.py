@@ -27,6 +27,8 @@ def handed_out(card: Card) -> list[Card]:
 
 def must_gather(card: Card, run: Run) -> bool:
     """Only a run with no agent, started after they all finished, has their changes in its workspace."""
+    if card.reviews_id and says_fail(run.metadata):
+        return False  # What the reviewer made becomes the rework.
     subcards = handed_out(card)
     if run.engine or not subcards:
         return bool(subcards)
@@ -68,15 +70,20 @@ def pass_checks(card: Card, actor: Actor, run: Run | None = None) -> None:
     elif _needs_review(card):
         reviews.begin(card, actor, run)
     else:
+        if _asks_for_review(card):
+            # An `h` card with no reviewer's card: the founder's one review of the whole stands in.
+            update(card.under.original if card.under else card, needs_review=True)
         reviews.finish(card, actor, "completed", run)
 
 
 def _needs_review(card: Card) -> bool:
     if card.lane == Lane.HANDED_OUT:
         return reviews.waiting_review_card(card) is not None
-    if card.needs_review or (card.assignee and card.assignee.requires_review):
-        return True
-    return card.has_changes and (card.board.reviews_changes or card.gathers)
+    return _asks_for_review(card) or (card.has_changes and (card.board.reviews_changes or card.gathers))
+
+
+def _asks_for_review(card: Card) -> bool:
+    return card.needs_review or bool(card.assignee and card.assignee.requires_review)
 
 
 def send_back(card: Card, actor: Actor, kind: str, feedback: str, run: Run | None = None) -> None:
@@ -87,4 +94,4 @@ def send_back(card: Card, actor: Actor, kind: str, feedback: str, run: Run | Non
     if card.reworks:
         record(card.reworks, actor, "rework_failed", follow_up=card.id)
     if limit.spent:
-        limit.stop(card)
+        limit.stop(card, feedback[-2000:])

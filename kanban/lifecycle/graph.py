@@ -45,4 +45,9 @@ def add_link(parent: Card, child: Card) -> bool:
         raise RefusalError(
             f"That would make a dependency cycle: {' -> '.join([*cycle, child.id])}. Unlink one of those steps first."
         )
+    if child.reviews_id not in (None, parent.id) and path_between(child.reviews_id or "", parent.id):
+        raise RefusalError(
+            f"{child.id} reviews {child.reviews_id}, which {parent.id} waits for, so neither could ever start. "
+            f"Make another card to review {parent.id}."
+        )
     return Link.objects.get_or_create(parent=parent, child=child)[1]

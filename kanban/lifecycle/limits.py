@@ -69,8 +69,9 @@ class Limit:
         grant = {"allowance": self.key, "ceiling": float(self.used) + float(self.size)}
         return {"kind": Question.Kind.LIMIT, "scope": self.scope, "subject": self.subject, **grant}
 
-    def stop(self, card: Card) -> None:
-        wormholes.ask_and_block(card, DISPATCHER, self.question, event="limit_reached", run=None, **self.details)
+    def stop(self, card: Card, detail: str = "") -> None:
+        text = f"{self.question}\n\n{detail}".strip()
+        wormholes.ask_and_block(card, DISPATCHER, text, event="limit_reached", run=None, **self.details)
 
 
 class LimitError(RefusalError):

@@ -5,9 +5,10 @@ from typing import Any
 from django.utils import timezone
 
 from kanban.actor import DISPATCHER, Actor
+from kanban.jobs import enqueue
 from kanban.lifecycle.events import append, update
 from kanban.lifecycle.graph import unfinished_parents
-from kanban.models import Card, Resume, Run, Status, Wormhole
+from kanban.models import Card, Resume, Run, Status, WorkspaceKind, Wormhole
 from kanban.models.card import FINISHED, UNFINISHED
 from kanban.plans.ending import withdraw_from
 from kanban.prepared import prepared
@@ -46,6 +47,8 @@ def move(
     event = append(card, actor, kind, run, {"from": previous, "status": status, **(says or {})})
     update(card, **fields | changes, status=status, moved_at=now, version=event.id)
 
+    if status == Status.WITH_HUMAN and card.original.workspace_kind == WorkspaceKind.WORKTREE:
+        enqueue("prepare_workspace", card)
     if {previous, status} & _MATTERS_TO_CHILDREN:
         _reconsider_children(card)
 

@@ -4,27 +4,42 @@ from typing import Any
 
 from django.db.models import Q
 
-from kanban.actor import DISPATCHER, Actor
+from kanban.actor import DISPATCHER, Actor, is_chat
 from kanban.jobs import enqueue
 from kanban.lifecycle import limits, wormholes
 from kanban.lifecycle.creation import create_card, placed_under
 from kanban.lifecycle.events import record, update
-from kanban.lifecycle.graph import add_link, path_between
+from kanban.lifecycle.graph import add_link, path_between, releases
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, move, queue, reconsider
 from kanban.models import Card, Landing, Lane, Link, Resume, Run, Status
 from kanban.models.card import UNFINISHED
 
+SERVES_ANOTHER = Q(lane=Lane.HANDED_OUT) | Q(reviews__isnull=False) | Q(reworks__isnull=False)
+
 
 def waiting_review_card(card: Card) -> Card | None:
-    """An agent cannot choose its own reviewer, so a card made under this one does not count.
-
-    Work that was handed out reaches a founder as one review, which no agent gives in their place.
-    """
+    """Work that was handed out reaches a founder as one review, which no agent gives in their place."""
     if card.gathers and card.lane == Lane.FOUNDERS:
         return None
     children = Card.objects.filter(parent_links__parent=card, status__in=UNFINISHED).order_by("created_at")
-    offered = Q(assignee__is_reviewer=True, status=Status.TODO, reviews=None) & ~Q(ancestry__contains=f"{card.id}/")
-    return children.filter(reviews=card).first() or children.filter(offered).first()
+    offered = children.filter(assignee__is_reviewer=True, status=Status.TODO, reviews=None)
+    suitable = (child for child in offered if _may_review(child, card) and _waits_only_for(child, card))
+    return children.filter(reviews=card).first() or next(suitable, None)
+
+
+def _may_review(child: Card, card: Card) -> bool:
+    """An agent chooses a reviewer only inside a plan of its own, whose whole a founder then reviews."""
+    if f"{card.id}/" in child.ancestry:
+        return False
+    if card.lane == Lane.HANDED_OUT:
+        return child.root_id == card.root_id
+    return not (child.made_by_id or is_chat(child.created_by)) or child.assignee_id == card.board.reviewer_id
+
+
+def _waits_only_for(child: Card, card: Card) -> bool:
+    """A review sees one commit. A card that needs more than that holds is ordinary, and runs after all its parents."""
+    others = Card.objects.filter(child_links__child=child).exclude(id=card.id)
+    return all(releases(other, child) and (not other.unmerged or path_between(other.id, card.id)) for other in others)
 
 
 def begin(card: Card, actor: Actor, run: Run | None = None) -> None:
@@ -53,8 +68,9 @@ def adopt_review_card(card: Card) -> bool:
 def finish(card: Card, actor: Actor, kind: str, run: Run | None = None) -> None:
     """Into `done`. No card above will answer for a lone `h` card, so it is archived, or shown to a founder."""
     alone = card.lane == Lane.HANDED_OUT and card.under_id is None
-    if alone and card.has_changes:
-        move(card, Status.REVIEW, actor, "review_requested", run=run, says={"lane": "q"}, lane=Lane.FOUNDERS)
+    if alone and (card.has_changes or card.needs_review):
+        changes = {"lane": Lane.FOUNDERS, "needs_review": False}
+        move(card, Status.REVIEW, actor, "review_requested", run=run, says={"lane": "q"}, **changes)
         return
     move(card, Status.DONE, actor, kind, run=run, says={"summary": card.summary, "commit": card.commit or None})
     if alone and not card.open_wormhole:
@@ -63,8 +79,11 @@ def finish(card: Card, actor: Actor, kind: str, run: Run | None = None) -> None:
 
 def archive(card: Card, actor: Actor, *, drop: bool = False) -> None:
     """With the finished cards that only served it."""
-    served = Q(lane=Lane.HANDED_OUT) | Q(reviews__isnull=False) | Q(reworks__isnull=False)
-    for each in [card, *card.descendants.filter(served, status=Status.DONE)]:
+    steps = [
+        *card.descendants.filter(SERVES_ANOTHER, status=Status.DONE),
+        *card.review_cards.filter(status=Status.DONE),
+    ]
+    for each in dict.fromkeys([card, *steps]):
         wormholes.close(each, actor, grant=False)
         move(each, Status.ARCHIVED, actor, "archived")
         enqueue("free_workspace", each, drop=drop)
@@ -76,8 +95,7 @@ def approve(card: Card, actor: Actor) -> None:
         summary = f"Closed: {actor.name} approved {card.id}."
         move(review_card, Status.DONE, actor, "completed", says={"summary": summary}, summary=summary)
     finish(card, actor, "approved")
-    ready_to_land = card.unmerged and card.status == Status.DONE and card.lane == Lane.FOUNDERS
-    if card.board.auto_merge and ready_to_land and not card.open_wormhole:
+    if card.board.auto_merge and card.unmerged and card.status == Status.DONE and card.lane == Lane.FOUNDERS:
         request_landing(card, actor)
 
 

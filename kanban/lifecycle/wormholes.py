@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from kanban.actor import Actor
 from kanban.lifecycle.events import record, update
-from kanban.lifecycle.moves import move
+from kanban.lifecycle.moves import move, queue
 from kanban.models import Allowance, Card, Lane, Question, Run, Status, Wormhole
 
 BLOCKABLE = frozenset({Status.TODO, Status.READY, Status.RUNNING, Status.WITH_HUMAN})
@@ -29,6 +29,10 @@ def ask_and_block(
     wormhole = ask(card, actor, text, **details)
     if card.status in BLOCKABLE:
         block_on(wormhole, card, actor, text, event=event, run=run)
+    elif card.status == Status.REVIEW:
+        # Its verdict would move the card. It runs again after the answer.
+        for review_card in card.review_cards.filter(status=Status.RUNNING):
+            queue(review_card, actor, "reclaimed", says={"reason": f"{card.id} has an open wormhole"})
 
 
 def block_on(

@@ -72,7 +72,9 @@ def run_document(run: Run) -> Document:
         "lender": run.lender or None,
         "model": run.model or None,
         "commit": run.commit or None,
+        "verify_command": run.verify_command or None,
         "verify_passed": run.verify_passed,
+        "verify_output": run.verify_output or None,
         "denied": run.denied,
         "usage": {
             "seconds": round(run.seconds, 3),
@@ -99,7 +101,9 @@ def event_document(event: Event) -> Document:
 
 
 def in_hermes_words(event: Document) -> Document:
-    return event | {"kind": HERMES_KINDS.get(event["kind"], event["kind"]), "cockpit_kind": event["kind"]}
+    payload = event["payload"] and {name: None if value == "" else value for name, value in event["payload"].items()}
+    kinds = {"kind": HERMES_KINDS.get(event["kind"], event["kind"]), "cockpit_kind": event["kind"]}
+    return event | kinds | {"payload": payload}
 
 
 def wormhole_document(wormhole: Wormhole) -> Document:

@@ -39,7 +39,7 @@ def board_table(boards: list[Document]) -> str:
     rows = (
         [
             board["slug"] + ("*" if board["is_current"] else ""),
-            board["name"] + (" (paused)" if board["paused"] else ""),
+            _board_name(board),
             counted(board["counts"]),
         ]
         for board in boards
@@ -49,7 +49,7 @@ def board_table(boards: list[Document]) -> str:
 
 def board_page(board: Document) -> str:
     facts = {
-        "Name": board["name"] + (" (paused)" if board["paused"] else ""),
+        "Name": _board_name(board),
         "About": board["description"],
         "Folder": board["default_workdir"],
         "Reviewer": board["reviewer"],
@@ -57,6 +57,10 @@ def board_page(board: Document) -> str:
         "Cards": counted(board["counts"]) or "none",
     }
     return "\n".join([f"Current board: {board['slug']}", *(f"  {k:<10} {v}" for k, v in facts.items() if v)])
+
+
+def _board_name(board: Document) -> str:
+    return str(board["name"]) + (" (archived)" if board["archived"] else " (paused)" if board["paused"] else "")
 
 
 def counted(counts: dict[str, int]) -> str:
@@ -91,6 +95,7 @@ def card_page(shown: Document, zone: tzinfo) -> str:
     sections = {
         "Body": [card["body"] or ""],
         "Open wormhole": [f"{each['asked_by']}: {each['text']} {' / '.join(each['choices'])}" for each in questions],
+        "What must change": [shown["feedback"] or ""],
         "Summary": [shown["latest_summary"] or ""],
         "Result": [card["result"] if card["result"] != shown["latest_summary"] and card["result"] else ""],
         "Comments": [f"{at(each['created_at'])} {each['author']}: {each['body']}" for each in shown["comments"]],

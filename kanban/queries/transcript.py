@@ -12,6 +12,7 @@ from typing import NamedTuple
 from kanban.dispatch.kept import Kept, LogFollower, as_text, log_parts
 from kanban.folders import run_folder
 from kanban.models import Run
+from kanban.models.imported import IMPORTED_MACHINE
 from profiles.engines import engine_named
 from profiles.engines.base import Entry
 
@@ -101,7 +102,13 @@ def logs_of(run: Run) -> list[Log]:
     """Those that exist. Standard error counts only if something was written to it."""
     folder = run_folder(run.id)
     logs = (
-        Log(name, label, folder / step, stream, run.engine if name == "agent" else "")
+        Log(
+            name,
+            label,
+            folder / step,
+            stream,
+            run.engine if name == "agent" and run.machine_id != IMPORTED_MACHINE else "",
+        )
         for name, label, step, stream in _LOGS
     )
     return [log for log in logs if (log.size if log.stream == "stderr" else log.parts)]

@@ -11,6 +11,7 @@ from django.utils import timezone
 from kanban.folders import runs_root, workspaces_root
 from kanban.models import Board, Card, Lane, Run, Status, WorkspaceKind
 from kanban.models.card import FINISHED, UNFINISHED
+from kanban.models.imported import IMPORTED_MACHINE
 from kanban.workspaces.location import location
 from kanban.workspaces.removal import remove_tree
 
@@ -69,6 +70,7 @@ def expire_run_folders(days: int = LOG_DAYS, board: Board | None = None, *, dry_
     """Returns how many went. The runs themselves stay in the database."""
     folders = {int(path.name): path for path in runs_root().glob("*") if _is_run_folder(path)}
     old = (board.runs if board else Run.objects).filter(ended_at__lt=timezone.now() - timedelta(days=days))
+    old = old.exclude(machine=IMPORTED_MACHINE)  # They were old when they came, and were brought to be kept.
     ids, count = sorted(folders), 0
     for start in range(0, len(ids), _BATCH):
         for run_id in list(old.filter(id__in=ids[start : start + _BATCH]).values_list("id", flat=True)):

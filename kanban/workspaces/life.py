@@ -30,6 +30,12 @@ def mark_set_up(card: Card) -> None:
     worktrees.mark_set_up(card)
 
 
+def differs_from_base(card: Card) -> bool:
+    from kanban.workspaces.sources import sources
+
+    return (card.reviews or card.original).has_changes or any(source.unmerged for source in sources(card))
+
+
 def snapshot(card: Card) -> Snapshot | None:
     """Commits whatever is in a worktree. Other workspaces, and a review's checkout, are never committed."""
     if card.reviews_id or card.original.workspace_kind != WorkspaceKind.WORKTREE:

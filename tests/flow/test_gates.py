@@ -196,6 +196,49 @@ class TestReview:
         with pytest.raises(ForbiddenError):
             board.do("approve", card, actor=board.running(assignee="reviewer"))
 
+    def test_an_agent_cannot_appoint_the_reviewer_of_another_card(self, board):
+        card = in_review(board)
+        made = board.card(actor=board.running(), assignee="reviewer", parents=[card.id])
+        assert (made.reviews, made.status) == (None, "todo")
+
+    def test_a_review_cannot_be_made_to_wait_for_what_waits_for_it(self, board):
+        card = in_review(board)
+        review_card, after = (board.card(assignee=name, parents=[card.id]) for name in ("reviewer", "writer"))
+        with pytest.raises(RefusalError, match="neither could ever start"):
+            board.do("link", parent_id=after.id, child_id=review_card.id)
+
+    def test_taking_over_a_card_in_rework_ends_the_follow_up(self, board):
+        card = in_review(board)
+        board.do("request-changes", card, reason="Add a test")
+        for verb, values in (("park", {}), ("assign", {"to": "owner"}), ("start", {})):
+            board.do(verb, card, **values)
+        assert (board.claim(), fresh(card).feedback) == (None, "Add a test")
+        assert Job.objects.filter(kind="prepare_workspace", card=card).exists()
+        board.do("solve", card)
+        assert board.settle(board.claim()).status == "review"
+
+    def test_a_founder_who_finishes_a_card_that_gave_up_has_answered_its_wormhole(self, board):
+        card = board.settle(board.running(workspace="worktree", max_retries=1), failure="crashed")
+        for verb, values in (("park", {}), ("assign", {"to": "owner"}), ("start", {}), ("solve", {})):
+            board.do(verb, card, **values)
+        assert board.claim().card == card
+
+    def test_a_wormhole_on_the_work_stops_a_reviewer_that_has_begun(self, board):
+        Board.objects.update(reviewer="reviewer")
+        card = in_review(board)
+        review = board.claim()
+        board.do("solve", review.card, actor=review)
+        board.do("wormhole", card, question="Hold on")
+        board.settle(review)
+        assert (fresh(card).status, board.claim()) == ("review", None)
+
+    def test_work_that_a_child_will_start_from_is_not_dropped(self, board):
+        card = in_review(board)
+        child = board.card(assignee="writer", parents=[card.id], triage=True)
+        board.do("approve", card)
+        with pytest.raises(RefusalError, match=f"{child.id} would start without"):
+            board.do("finalize", card, unmerged="drop")
+
     def test_a_wormhole_on_the_work_keeps_its_reviewer_waiting(self, board):
         Board.objects.update(reviewer="reviewer")
         card = in_review(board)
@@ -275,3 +318,70 @@ class TestHandedOut:
         assert board.complete(board.running(lane="h")).status == "archived"
         card = commit(board, board.running(lane="h", workspace="worktree"))
         assert (card.lane, card.status) == ("q", "review")
+
+
+class TestReviewersInAPlan:
+    @pytest.fixture
+    def make(self, board):
+        """Makes the orchestrator's cards from `{title: (assignee, parents' titles)}`, and completes its own."""
+        Board.objects.update(orchestrator="builder")
+
+        def make(graph):
+            run = board.running(workspace="worktree")
+            cards = {"top": run.card}
+            for title, (assignee, parents) in graph.items():
+                cards[title] = board.card(title, actor=run, assignee=assignee, parents=[cards[p].id for p in parents])
+            board.complete(run)
+            return cards
+
+        return make
+
+    REVIEWED = {"code": ("writer", []), "review": ("reviewer", ["code"])}
+
+    def test_a_review_of_a_chain_reviews_its_end(self, board, make):
+        cards = make({"code": ("writer", []), "tests": ("writer", ["code"]), "review": ("reviewer", ["code", "tests"])})
+        assert [commit(board, board.claim()).status for _ in range(2)] == ["done", "review"]
+        assert board.claim().card.reviews == cards["tests"]
+
+    def test_a_review_of_separate_work_runs_after_all_of_it(self, board, make):
+        cards = make({"one": ("writer", []), "two": ("writer", []), "review": ("reviewer", ["one", "two"])})
+        assert [commit(board, board.claim()).status for _ in range(2)] == ["done", "done"]
+        run = board.claim()
+        assert (run.card, run.card.reviews) == (cards["review"], None)
+
+    def test_a_fail_with_the_reviewers_own_card_is_one_rework(self, board, make):
+        cards = make(self.REVIEWED)
+        commit(board, board.claim())
+        review = board.claim()
+        made = board.card("Mend it", actor=review, assignee="writer")
+        board.do("solve", review.card, actor=review, summary="No test", metadata={"verdict": "FAIL"})
+        board.settle(review)
+        assert list(cards["code"].follow_ups.all()) == [made]
+
+    @pytest.mark.parametrize("in_rework", [False, True])
+    def test_with_its_reviewer_discarded_the_work_goes_on_to_the_founders_review(self, board, make, in_rework):
+        cards = make(self.REVIEWED)
+        commit(board, board.claim())
+        if in_rework:
+            board.do("request-changes", cards["code"], reason="No test")
+        board.do("discard", cards["review"])
+        while run := board.claim():
+            board.complete(run) if run.engine else board.settle(run)
+        assert (fresh(cards["code"]).status, fresh(cards["top"]).status) == ("done", "review")
+
+    def test_asking_for_a_review_with_no_reviewer_gets_the_founders(self, board, make):
+        cards = make({"notes": ("writer", [])})
+        run = board.claim()
+        board.do("block", run.card, actor=run, reason="review-required: I changed the live settings")
+        board.settle(run)
+        assert board.settle(board.claim()).status == "review"
+        board.do("request-changes", cards["top"], reason="Undo one")
+        with pytest.raises(RefusalError, match="is now part of"):
+            board.do("reopen", cards["notes"], reason="And this")
+
+    def test_a_card_for_a_person_is_where_they_can_act_on_it(self, board, make):
+        cards = make({"sign": ("owner", []), "code": ("writer", [])})
+        board.do("handoff", cards["code"], to="owner")
+        assert [(fresh(cards[name]).lane, fresh(cards[name]).status) for name in ("sign", "code")] == [
+            ("q", "triage")
+        ] * 2

@@ -184,6 +184,20 @@ class TestWhatARunMayChoose:
         assert board.card("Part", actor=second, assignee="owner") == made
         assert board.card("Another part", actor=second, assignee="owner") != made
 
+    def test_a_run_that_stopped_to_ask_does_not_make_its_finished_cards_again(self, board):
+        first = board.running()
+        made = board.card("Part", actor=first, assignee="writer")
+        board.do("wormhole", first.card, actor=first, question="Go on?")
+        board.settle(first)
+        board.complete(board.claim())
+        board.do("collapse", first.card)
+        assert board.card("Part", actor=board.claim(), assignee="writer") == made
+
+    @pytest.mark.parametrize("values", [{"max_runtime": "30d"}, {"max_retries": 1000}])
+    def test_it_cannot_lift_the_limits_of_a_card(self, board, values):
+        with pytest.raises(ForbiddenError, match="at most"):
+            board.card(actor=board.running(), assignee="writer", **values)
+
 
 class TestWaitingForSubcards:
     def wait_for_two(self, board):
@@ -225,8 +239,21 @@ class TestWaitingForSubcards:
         assert fresh(owned).cancelled
         assert fresh(idea).in_pool
 
-    def test_a_dependency_block_needs_a_parent(self, board):
+    def test_a_sub_card_that_is_already_done_can_still_be_waited_for(self, board):
         run = board.running()
+        part = board.card(actor=run, assignee="writer")
+        board.complete(board.claim())
+        board.do("link", actor=run, parent_id=part.id, child_id=run.card_id)
+        board.do("block", run.card, actor=run, reason="Waiting", kind="dependency")
+        assert board.settle(run).status == "ready"
+
+    def test_they_follow_their_card_to_another_tenant(self, board):
+        card, parts = self.wait_for_two(board)
+        board.do("edit", card, tenant="acme")
+        assert {fresh(part).tenant_id for part in parts} == {"acme"}
+
+    def test_a_dependency_block_needs_a_parent_that_has_news(self, board):
+        run = board.running(parents=[board.complete(board.running()).id])
         with pytest.raises(RefusalError, match="no parent to wait for"):
             board.do("block", run.card, actor=run, reason="Waiting", kind="dependency")
 
@@ -269,10 +296,10 @@ class TestCaps:
 
     def test_a_card_that_keeps_running_is_stopped_for_the_day(self, board):
         Board.objects.update(max_card_runs=3)
-        card = board.card(assignee="builder", parents=[board.complete(board.running()).id])
+        card = board.card(assignee="builder", max_retries=100)
         while run := board.claim():
-            board.do("block", card, actor=run, reason="Again", kind="dependency")
-            board.settle(run)
+            board.settle(run, failure="crashed")
+            Card.objects.update(not_before=None)
         assert (card.runs.count(), fresh(card).status) == (3, "blocked")
 
     def test_a_boards_daily_limit_opens_one_wormhole_for_all_its_cards(self, board):

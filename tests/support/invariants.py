@@ -49,6 +49,8 @@ def check_invariants():
             assert card.id not in open_wormholes
         if card.status == "blocked" and card.lane == "h":
             assert card.id in open_wormholes, "nothing else could unblock it"
+        if card.status == "review" and card.lane == "h":
+            assert any(other.reviews_id == card.id and other.status != "archived" for other in cards.values())
         if card.status == "running" and card.reviews_id:
             assert cards[card.reviews_id].status in ("review", "done", "archived")
         assert (card.wakes_at is not None) == (card.status == "scheduled")

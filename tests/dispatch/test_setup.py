@@ -1,0 +1,36 @@
+"""A board's setup command that fails, on the base or only after a card's own edits."""
+
+from tests.support.git import make_repository
+
+
+def test_setup_that_one_card_broke_holds_no_other_and_its_agent_is_told(cockpit):
+    repository = make_repository(cockpit.root / "shop")
+    setup = "if [ -e broken ]; then echo 'The lock file is stale'; exit 1; fi"
+    cockpit.flow("set-board", "main", "--repository", repository, "--workspace", "worktree", "--setup", setup)
+    cockpit.agent("builder", "touch broken")
+    cockpit.agent("reviewer", "grep -m1 '^> The lock file'", "--reviewer")
+    cockpit.flow("set-board", "main", "--reviewer", "reviewer")
+    card = cockpit.card("Upgrade a package", "--assignee", "builder")
+    (review,) = cockpit.wait_for(card, "done")["children"]
+    assert cockpit.show(review)["latest_summary"] == "> The lock file is stale"
+
+
+def test_setup_that_fails_on_the_base_holds_every_card_under_one_wormhole(cockpit):
+    repository, mended = make_repository(cockpit.root / "shop"), cockpit.root / "mended"
+    setup = f"cat {mended}"
+    cockpit.flow("set-board", "main", "--repository", repository, "--workspace", "worktree", "--setup", setup)
+    cockpit.agent("builder", "echo Done")
+    first = cockpit.card("First", "--assignee", "builder", "--max-retries", "1")
+    assert "No such file" in cockpit.wait_for(first, "blocked")["task"]["reason"]
+    second = cockpit.card("Second", "--assignee", "builder")
+    assert f"Held by the wormhole on {first}" in cockpit.flow("why", second)["reason"]
+    mended.touch()
+    cockpit.flow("collapse", first)
+    for card in (first, second):
+        cockpit.wait_for(card, "done")
+
+
+def test_a_base_branch_that_does_not_exist_is_refused(cockpit):
+    repository = make_repository(cockpit.root / "shop")
+    refused = cockpit.run("flow", "set-board", "main", "--repository", repository, "--base-branch", "nope", status=1)
+    assert "has no branch nope" in refused.stderr

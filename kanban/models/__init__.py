@@ -11,6 +11,7 @@ from kanban.models.plan import Plan, PlanRevision, PlanState
 from kanban.models.run import Machine, Outcome, Result, Run
 from kanban.models.saved_view import SavedView
 from kanban.models.sharing import Invite, PortalBrand, Share, ShareLink, SignIn
+from kanban.models.visit import Visit
 from kanban.models.wormhole import Question, Scope, Wormhole
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "SignIn",
     "Status",
     "Subscription",
+    "Visit",
     "WorkspaceKind",
     "Wormhole",
 ]

@@ -111,7 +111,8 @@ def test_a_hundred_instant_agents_at_once_give_no_lock_error(installation, burst
     cockpit.run("flow", "set-board", "main", "--max-board-runs", 100 * bursts + 1)
     # They start together when the test lets go of the gate, and each calls the board.
     gate = cockpit.root / "gate"
-    call = 'curl -sf --noproxy "*" -H "Authorization: Bearer $COCKPIT_RUN_TOKEN" -d {} $COCKPIT_URL/api/tools/kanban_complete'
+    bearer = '"Authorization: Bearer $COCKPIT_RUN_TOKEN"'
+    call = f"curl -sf -H {bearer} -d {{}} $COCKPIT_URL/api/tools/kanban_complete"
     cockpit.agent("builder", f"flock -s {gate} true; {call} | grep '\"ok\": true'")
     api = Api(cockpit)
     for burst in range(1, bursts + 1):

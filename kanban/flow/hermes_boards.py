@@ -9,8 +9,8 @@ from django.db import transaction
 from django.db.models import Count
 
 from kanban.actor import Actor
-from kanban.errors import RefusalError
-from kanban.flow import boards, fields, workspaces
+from kanban.errors import RefusalError, UsageError
+from kanban.flow import board_life, boards, fields, workspaces
 from kanban.flow.command import Command, Reply
 from kanban.flow.creating import BoardSlug
 from kanban.flow.fields import Arg
@@ -21,9 +21,10 @@ from kanban.queries.lookup import find_board
 
 
 def current_board() -> str:
-    """Empty if none was chosen, or it is gone."""
+    """Empty if none was chosen, or it has been archived."""
     with suppress(FileNotFoundError):
-        return Board.objects.filter(slug=_choice().read_text()).values_list("slug", flat=True).first() or ""
+        chosen = Board.objects.filter(slug=_choice().read_text(), archived=False)
+        return chosen.values_list("slug", flat=True).first() or ""
     return ""
 
 
@@ -41,6 +42,8 @@ class SwitchBoard(Command):
 
     def run(self, actor: Actor) -> Reply:
         board = find_board(self.slug, actor)
+        if board.archived:
+            raise RefusalError(f"Board {board.slug} is archived. `cockpit flow restore-board` brings it back.")
         transaction.on_commit(lambda: _choice().write_text(board.slug))
         return Reply(f"The current board is now {board.slug}.", {"slug": board.slug})
 
@@ -84,6 +87,27 @@ class RenameBoard(Command):
         return boards.SetBoard(slug=self.slug, name=self.name).run(actor)
 
 
+class RemoveBoard(board_life.DeleteBoard):
+    """Archive a board, or with --delete, which `boards delete` implies, delete it for good.
+
+    `cockpit flow restore-board` brings an archived board back.
+    """
+
+    group = "kanban"
+    verb = "remove-board"
+
+    delete: Annotated[bool, Arg("Delete it with its cards, history and logs.")] = False
+
+    def inspect(self, actor: Actor) -> None:
+        if self.delete:
+            super().inspect(actor)
+        elif self.unmerged or self.files:
+            raise UsageError("Archiving keeps everything. Leave out --unmerged and --files, or add --delete.")
+
+    def run(self, actor: Actor) -> Reply:
+        return super().run(actor) if self.delete else board_life.ArchiveBoard(slug=self.slug).run(actor)
+
+
 class ShowBoard(Command):
     """Show the board that commands use by default."""
 
@@ -108,7 +132,7 @@ class ListBoards(Command):
     writes = False
 
     board: BoardSlug = None
-    include_archived: Annotated[bool, Arg("Include archived boards. No board is ever archived here.", "all")] = False
+    include_archived: Annotated[bool, Arg("Include archived boards.", "all")] = False
 
     def run(self, actor: Actor) -> Reply:
         current = find_board(self.board, actor) if self.board else None
@@ -117,8 +141,9 @@ class ListBoards(Command):
         counts = defaultdict[str, dict[str, int]](dict)
         for slug, status, count in Card.objects.values_list("board", "status").annotate(n=Count("*")).order_by():
             counts[slug][status] = count
-        boards = [_board_document(board, counts[board.slug], board == current) for board in Board.objects.all()]
-        return Reply(texts.board_table(boards), boards)
+        shown = Board.objects.all() if self.include_archived else Board.objects.filter(archived=False)
+        listed = [_board_document(board, counts[board.slug], board == current) for board in shown]
+        return Reply(texts.board_table(listed), listed)
 
 
 def _board_document(board: Board, counts: dict[str, int], is_current: bool) -> documents.Document:
@@ -130,7 +155,7 @@ def _board_document(board: Board, counts: dict[str, int], is_current: bool) -> d
         "color": "",
         "default_workdir": board.repository or board.default_workspace.partition(":")[2] or None,
         "created_at": documents.epoch(board.created_at),
-        "archived": False,
+        "archived": board.archived,
         "db_path": None,
         "is_current": is_current,
         "counts": dict(sorted(counts.items())),

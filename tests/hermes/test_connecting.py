@@ -4,9 +4,12 @@ import sys
 
 import pytest
 
-from cockpit.hermes_setup import connect, disconnect, refresh_plugins
+from cockpit.cli.router import route
+from cockpit.cli.terminal import Terminal
+from cockpit.hermes_setup import connect, disconnect, dispatching_profiles, refresh_plugins
+from kanban.actor import OWNER
 from kanban.errors import RefusalError
-from profiles.models import Profile
+from profiles.models import Profile, Token
 
 PLUGIN = "plugins/hermes-cockpit"
 
@@ -113,3 +116,56 @@ def test_refreshing_rewrites_only_this_cockpits_outdated_plugins(root, tmp_path)
     disconnect()
     assert not (root / "profiles/ops").exists()
     assert json.loads(link.read_text())["data_folder"] == str(tmp_path)
+
+
+@pytest.mark.parametrize("connected_first", [False, True])
+def test_hermess_dispatcher_is_switched_off_and_on_again_exactly(root, connected_first):
+    (root / "profiles/writer/config.yaml").write_text("kanban:\n    dispatch_in_gateway: true  # mine\nmodel: b\n")
+    original = contents(root)
+    if connected_first:
+        connect()
+    assert dispatching_profiles() == ["default", "ops", "writer"]
+    connect(stop_dispatcher=True)
+    connect()
+    assert dispatching_profiles() == []
+    assert "dispatch_in_gateway: false # mine" in (root / "profiles/writer/config.yaml").read_text().replace(
+        "  #", " #"
+    )
+    disconnect()
+    assert contents(root) == original
+
+
+def test_a_dispatcher_that_was_off_stays_off_and_later_settings_are_kept(root):
+    writer, default = root / "profiles/writer/config.yaml", root / "config.yaml"
+    writer.write_text("kanban: {dispatch_in_gateway: no}\n")
+    connect(["default", "writer"], stop_dispatcher=True)
+    default.write_text(default.read_text() + "  failure_limit: 5\n")
+    disconnect()
+    assert writer.read_text() == "kanban: {dispatch_in_gateway: no}\n"
+    assert default.read_text().endswith("kanban:\n  dispatch_in_gateway: true\n  failure_limit: 5\n")
+
+
+@pytest.mark.parametrize(
+    ("interactive", "answer", "stops"), [(True, "y", True), (True, "", False), (False, "y", False)]
+)
+def test_only_a_terminal_is_asked_and_a_dispatcher_left_on_is_warned_of(root, interactive, answer, stops):
+    frames = []
+    terminal = Terminal(OWNER, frames.append, lambda: answer, root, interactive=interactive)
+    assert route(["hermes", "connect"], terminal) == 0
+    said = "".join(frame.get("err", "") for frame in frames)
+    assert ("[y/N]" in said, "still on in: default, ops, writer" in said) == (interactive, not stops)
+    assert bool(dispatching_profiles()) != stops
+
+
+def test_a_chats_token_that_was_declined_or_revoked_comes_back_only_when_asked_for(root):
+    connect(["ops"], chat=False)
+    connect(["ops"])
+    assert not Token.objects.exists()
+    connect(["ops"], chat=True)
+    connect(["ops"], chat=True)
+    Token.objects.get(profile="ops", for_chat=True).delete()
+    connect(["ops"])
+    assert not Token.objects.exists()
+    connect(["ops"], chat=True)
+    connect(["ops"], chat=False)
+    assert not Token.objects.exists()

@@ -69,6 +69,8 @@ def _run(spelling: Spelling, namespace: argparse.Namespace, terminal: Terminal) 
             refusals.append(refusal)
     if replies and isinstance(commands[0], Following):
         _follow(commands[0], replies[0], terminal, as_json=namespace.json)
+    elif replies and spelling.json_lines and namespace.json:
+        _say_each(replies[0].data, terminal)
     elif replies:
         data = [reply.data for reply in replies] if len(commands) > 1 else replies[0].data
         notices = tuple(notice for reply in replies for notice in reply.notices)
@@ -80,9 +82,16 @@ def _run(spelling: Spelling, namespace: argparse.Namespace, terminal: Terminal) 
 def _follow(command: Following, news: Reply, terminal: Terminal, *, as_json: bool) -> None:
     if command.since is None:
         terminal.warn("Following events. Ctrl-C stops it.")
-    if events := news.data["events"]:
-        terminal.say("\n".join(json.dumps(event, ensure_ascii=False) for event in events) if as_json else news.text)
+    if as_json:
+        _say_each(news.data["events"], terminal)
+    elif news.text:
+        terminal.say(news.text)
     terminal.ask_again(news.data["cursor"], news.data["wait"])
+
+
+def _say_each(documents: list[object], terminal: Terminal) -> None:
+    if documents:
+        terminal.say("\n".join(json.dumps(each, ensure_ascii=False) for each in documents))
 
 
 def _with_their_repository(command: Command, terminal: Terminal) -> Command:

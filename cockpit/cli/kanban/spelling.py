@@ -20,7 +20,8 @@ class Spelling:
     several: Literal["", "ID...", "--ids"] = ""  # How more cards are named.
     one_card_only: tuple[str, ...] = ()  # Parameters that make no sense for several.
     by_flag: str = ""  # Hermes's name for `--by`.
-    defaults: Mapping[str, str] = field(default_factory=dict)
+    json_lines: bool = False  # Its list is printed as one object a line.
+    defaults: Mapping[str, object] = field(default_factory=dict)
     unsupported: Mapping[str, str] = field(default_factory=dict)  # Hermes's flags, each with the way forward.
 
     @property

@@ -68,12 +68,17 @@ _SPELLINGS = [
             "--failure-limit": "Each card has its own: `create --max-retries N`.",
         },
     ),
+    Spelling("swarm", "kanban swarm", by_flag="--created-by"),
+    Spelling("specify", "kanban specify", by_flag="--author", json_lines=True),
+    Spelling("decompose", "kanban decompose", by_flag="--author", json_lines=True),
     Spelling("gc", "flow gc", unsupported={"--event-retention-days": "Events are kept for good."}),
     Spelling("boards list", "kanban boards"),
     Spelling("boards create", "kanban create-board", unsupported={"--icon": _NO_LOOKS, "--color": _NO_LOOKS}),
     Spelling("boards show", "kanban show-board"),
     Spelling("boards switch", "kanban switch-board"),
     Spelling("boards rename", "kanban rename-board"),
+    Spelling("boards rm", "kanban remove-board"),
+    Spelling("boards delete", "kanban remove-board", defaults={"delete": True}),
     Spelling("boards set", "flow set-board"),
     Spelling("boards set-default-workdir", "flow set-default-workdir"),
 ]
@@ -86,6 +91,7 @@ ALIASES = {
     "boards ls": "boards list",
     "boards new": "boards create",
     "boards current": "boards show",
+    "boards remove": "boards rm",
     "boards use": "boards switch",
 }
 
@@ -93,11 +99,9 @@ UNSUPPORTED = {
     name: advice
     for names, advice in {
         ("daemon",): "`cockpit serve` runs the dispatcher.",
-        ("specify", "decompose", "swarm"): "Give the card to the board's orchestrator, which hands out its parts.",
         ("notify-subscribe", "notify-unsubscribe", "notify-list"): (
             "Hermes's gateway does not read this board. Follow a card with `cockpit kanban tail ID`."
         ),
-        ("boards rm", "boards remove", "boards delete"): "Boards are kept. `cockpit flow pause --board B` stops one.",
         ("boards export", "boards import"): "Use `cockpit export` and `cockpit import`.",
         ("set-model",): "A model belongs to a profile. Reassign the card to one that has it.",
         ("repair",): "`cockpit doctor` checks the data, and names each fix.",

@@ -17,6 +17,7 @@ from cockpit.care.contents import AUTOMATIC, RESTORE_NOTE, stamp
 from kanban.dispatch import health
 from kanban.errors import RefusalError
 from kanban.folders import home
+from kanban.search import index as search_index
 
 AUTOMATIC_BACKUPS_KEPT = 5
 
@@ -31,6 +32,7 @@ def ensure_current(tell: Callable[[str], None], *, may_migrate: bool = True) -> 
                 raise RefusalError("The running server is older than this command. Restart it, and try again.")
             with _backed_up(executor.loader, tell):
                 call_command("migrate", verbosity=0, skip_checks=True)
+        search_index.install()
 
 
 def go_back_to(migrations: list[Migration], tell: Callable[[str], None]) -> int:
@@ -50,7 +52,9 @@ def go_back_to(migrations: list[Migration], tell: Callable[[str], None]) -> int:
                 raise RefusalError(f"Migration {migration} cannot be undone. Restore the backup without --schema-only.")
         if plan:
             with _backed_up(executor.loader, tell):
+                search_index.remove_triggers()
                 executor.migrate(list(targets.items()), plan)
+                search_index.install()
         return len(plan)
 
 

@@ -4,13 +4,8 @@ import contextlib
 import os
 import shlex
 import sqlite3
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from cockpit.doctor.findings import Finding, fault, ok, warning
 from cockpit.hermes_setup import files
@@ -87,15 +82,10 @@ def _prefix(root: Path) -> str:
 
 
 def _dispatches(folder: Path) -> bool:
-    """It does unless its settings say otherwise."""
-    yaml = YAML()
-    yaml.allow_duplicate_keys = True
     try:
-        with warnings.catch_warnings(action="ignore"):
-            settings: Any = yaml.load(folder / "config.yaml")
-        return bool(settings["kanban"]["dispatch_in_gateway"] not in (False, None, "no", "off"))
-    except (OSError, YAMLError, ValueError, KeyError, TypeError):
-        return True
+        return Config.read(folder / "config.yaml").dispatches
+    except (RefusalError, OSError):
+        return True  # Hermes then goes by its defaults.
 
 
 def _card_on_both_boards(root: Path) -> str | None:

@@ -19,10 +19,10 @@ _MAX_FILES = 100
 def handoff_of(card: Card) -> dict[str, Any]:
     found = handoff.handoff_of(card)
     artifacts = card.attachments.filter(is_artifact=True).order_by("-id")[:_MAX_FILES] if found["Artifacts"] else []
-    names = [each.filename for each in artifacts]
+    newest = {each.filename: each for each in reversed(list(artifacts))}
     # Two paths that end in one name cannot be told apart here; the list of files has both.
     endings = [path.rpartition("/")[2] for path in found["Artifacts"]]
-    kept = {name: artifacts[names.index(name)] for name in endings if name in names and endings.count(name) == 1}
+    kept = {name: newest[name] for name in endings if name in newest and endings.count(name) == 1}
     fields = [
         {
             "label": label,

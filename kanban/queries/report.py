@@ -10,6 +10,7 @@ from django.utils import timezone
 from kanban.dispatch import health
 from kanban.models import Board, Card, Event, Installation, Link, Question, Status
 from kanban.models.card import FINISHED
+from kanban.models.plan import PlanState
 from kanban.queries.handoff import Handoff, handoff_of
 from kanban.queries.waiting import waits
 
@@ -80,7 +81,7 @@ def report_of(board: Board, zone: tzinfo, since: datetime | None = None) -> Repo
         _by_profile(cards),
         _blocked(cards),
         _risks(board, cards, handoffs),
-        _planned(cards, zone),
+        _planned(board, cards, zone),
     ]
     return Report(
         board.slug, f"{board.name} status - {timezone.now().astimezone(zone):%Y-%m-%d}", period, through, sections
@@ -191,11 +192,19 @@ def _stoppages(board: Board) -> Iterator[Item]:
         yield Item("No card is being dispatched.", facts=[Fact("Next action", "", "cockpit doctor")])
 
 
-def _planned(cards: QuerySet[Card], zone: tzinfo) -> Section:
+def _planned(board: Board, cards: QuerySet[Card], zone: tzinfo) -> Section:
     groups = [
         _first(_in_turn(cards.filter(status=each)), 20) for each in (Status.TODO, Status.SCHEDULED, Status.TRIAGE)
     ]
-    items = []
+    plans = board.plans.filter(state=PlanState.WAITING).order_by("created_at")
+    items = [
+        Item(
+            f"Plan: {plan.title}",
+            facts=[Fact("Waits for", "a founder to accept it:", f"cockpit flow show-plan {plan.id}")],
+        )
+        for plan in plans[:20]
+    ]
+    more_plans = plans.count() - len(items)
     for card in (card for shown, _ in groups for card in shown):
         if card.status == Status.TODO:
             links = card.parent_links.exclude(parent__status__in=FINISHED, parent__cancelled=False)
@@ -207,7 +216,7 @@ def _planned(cards: QuerySet[Card], zone: tzinfo) -> Section:
         else:
             waiting = Fact("Waits for", "a founder's go, in triage" if card.assignee_id else "an owner, in the pool")
         items.append(_item(card, [Fact("Owner", card.assignee_id or ""), waiting]))
-    return Section("Next planned graph expansion", items, sum(more for _, more in groups))
+    return Section("Next planned graph expansion", items, more_plans + sum(more for _, more in groups))
 
 
 def _item(card: Card, facts: list[Fact]) -> Item:

@@ -15,6 +15,7 @@ from kanban.models import Card
 from tests.reports.conftest import partial
 from tests.support.board import fresh
 from tests.support.cockpit import eventually
+from tests.support.markup import read
 from tests.support.programs import ROOT, missing
 
 CAPTURES = Path(__file__).parent / "captures"
@@ -171,3 +172,11 @@ def test_a_finalized_card_is_found_once_in_the_real_mempalace(installation, monk
     assert [each["source_file"] for each in found] == [f"card:{login}", f"card:{billing}", f"card:{billing}"]
     assert "SameSite=Lax" in found[0]["text"]
     assert "five working days" in search("how long until money is returned")[0]["text"]
+
+
+def test_the_cards_buttons_stop_an_export_and_remove_a_file(finalized, attempt, founder):
+    attempt("locked")
+    for name, verb in (("palace", "mempalace"), ("attachments", "detach")):
+        form = read(founder.get(partial(name, finalized).values("hx-get")[-1]))
+        assert founder.post(f"/do/{verb}/", form.form_data()).status_code == 302
+    assert (palace.export_of(finalized), finalized.attachments.count()) == (None, 0)

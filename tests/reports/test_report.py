@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 
 from kanban.errors import RefusalError, UsageError
 from kanban.models import Board, Card, Status
+from kanban.models.plan import Plan
 from tests.support.invariants import everything
 from tests.support.markup import read
 
@@ -58,6 +59,17 @@ def test_reviews_unmerged_work_and_stranded_cards_need_decisions(board):
     assert dropped.id not in completed
     for verb, card in (("approve", in_review), ("merge", unmerged), ("why", stranded)):
         assert f"`cockpit flow {verb} {card.id}`" in risks
+
+
+def test_a_plan_that_waits_for_a_founder_is_planned_expansion(board):
+    waiting, _ = (
+        Plan.objects.create(board=board.board, title=f"Checkout, {state}", state=state)
+        for state in ("waiting", "rejected")
+    )
+    assert sections(board)[4].splitlines()[2:] == [
+        "- Plan: Checkout, waiting",
+        f"  - Waits for: a founder to accept it: `cockpit flow show-plan {waiting.id}`",
+    ]
 
 
 def test_a_card_completed_while_a_report_is_read_is_in_the_next(board):

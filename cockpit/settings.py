@@ -1,5 +1,6 @@
 """The one settings file. Everything that differs between installations comes from the environment."""
 
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -21,17 +22,30 @@ def _max_runs() -> int:
     return int(text)
 
 
-def _public_url() -> str:
-    text: str = env.str("COCKPIT_URL", default="")
+def _choice(name: str, *accepted: str) -> str:
+    """The first is the default."""
+    text: str = env.str(name, default="") or accepted[0]
+    if text not in accepted:
+        raise ImproperlyConfigured(f"{name} is {text[:40]!r}. Give {' or '.join(accepted)}, or unset it.")
+    return text
+
+
+def _proxies(default: str) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(each) for each in env.str("COCKPIT_PROXIES", default=default).replace(",", " ").split()]
+    except ValueError as error:
+        raise ImproperlyConfigured(f"COCKPIT_PROXIES: {error}. Write it as 10.0.0.5,172.17.0.0/16.") from None
+
+
+def _public_url(name: str) -> str:
+    text: str = env.str(name, default="")
     try:
         parts = urlsplit(text)
         sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         sound = False
     if text and not sound:
-        raise ImproperlyConfigured(
-            "COCKPIT_URL is not an address. Write it as https://cockpit.example.com, or unset it."
-        )
+        raise ImproperlyConfigured(f"{name} is not an address. Write it as https://cockpit.example.com, or unset it.")
     return text
 
 
@@ -51,7 +65,11 @@ def _database(text: str) -> dict[str, Any]:
 COCKPIT_HOME = Path(data_folder())
 COCKPIT_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
 COCKPIT_MAX_RUNS = _max_runs()
-COCKPIT_URL = _public_url()
+COCKPIT_MODE = _choice("COCKPIT_MODE", "founder", "tenant")
+COCKPIT_TENANT_URL = _public_url("COCKPIT_TENANT_URL")
+COCKPIT_URL = (COCKPIT_MODE == "tenant" and COCKPIT_TENANT_URL) or _public_url("COCKPIT_URL")
+# Whose X-Forwarded-For and X-Forwarded-Proto are believed.
+COCKPIT_PROXIES = _proxies("127.0.0.1,::1" if COCKPIT_URL else "")
 
 DEBUG = False
 SECRET_KEY = secret_in(COCKPIT_HOME / "signing.key")

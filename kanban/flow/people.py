@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from pydantic import model_validator
@@ -19,6 +20,16 @@ from kanban.queries.lookup import find_profile, tenant_named
 from kanban.queries.texts import table
 from profiles import people
 from profiles.models import Fallback, Profile, TenantUser, Variable
+
+
+def tenant_url() -> str:
+    """Where tenants reach their portal."""
+    return str(settings.COCKPIT_TENANT_URL).rstrip("/") or public_url()
+
+
+def link_base(user: User) -> str:
+    """Where this user signs in."""
+    return tenant_url() if TenantUser.objects.filter(user=user).exists() else public_url()
 
 
 class CreateUser(Command):
@@ -63,7 +74,7 @@ class LinkUser(Command):
         user = User.objects.filter(username=name, is_active=True).first()
         if user is None:
             raise NotFoundError(f"There is no user {name}. `cockpit user create {name} --founder` makes one.")
-        url = public_url() + people.new_sign_in_path(user)
+        url = link_base(user) + people.new_sign_in_path(user)
         return Reply(url, {"name": name, "url": url})
 
 

@@ -48,9 +48,12 @@ def settle(run_id: int, fault: Fault | None = None) -> None:
             fault = Fault(run.error)
         if run.stopped_by:
             _end(run, Outcome.STOPPED, error=f"Stopped by {run.stopped_by}.")
-            if not run.plan_id:
-                _refund(card)
             record(card, DISPATCHER, "stopped", run=run, by=run.stopped_by)
+            if run.plan is None:
+                _refund(card)
+            elif run.plan.is_open:
+                # The run was stopped and not its plan, as when its board is archived.
+                drafting.conclude(run.plan, run, go_on=True)
         elif run.plan:
             _settle_planning(run.plan, run, fault)
         elif fault:
@@ -173,14 +176,14 @@ def _settle_planning(plan: Plan, run: Run, fault: Fault | None) -> None:
         failure, error = Outcome.NO_RESULT, drafting.take_last_words(plan, run)
     if plan.revision:
         _end(run, Outcome.COMPLETED, error="")
-        return drafting.conclude(plan, run, another_engine=False)
+        return drafting.conclude(plan, run, go_on=False)
     _end(run, failure, error=error)
     planner, tried = Profile.objects.filter(name=run.profile).first(), set(plan.runs.values_list("lender", flat=True))
     if failure == Outcome.QUOTA:
         _cool_down(run)
     usable = Slots(run.machine_id, run.machine.max_runs).usable_chain(planner) if planner else []
     may_go_on = failure not in (Outcome.OVER_BUDGET, Outcome.WORKSPACE_FAILED)
-    return drafting.conclude(plan, run, another_engine=may_go_on and any(step.name not in tried for step in usable))
+    return drafting.conclude(plan, run, go_on=may_go_on and any(step.name not in tried for step in usable))
 
 
 def _settle_over_budget(card: Card, run: Run) -> None:

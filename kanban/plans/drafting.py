@@ -14,7 +14,7 @@ from kanban.plans.proposing import add_revision, open_plan
 from kanban.queries.lookup import find_profile
 from profiles.models import Profile
 
-_FENCED = re.compile(r"^```\w*\n(.*?)^```\s*\Z", re.DOTALL | re.MULTILINE)
+_FENCED = re.compile(r"^```\w*\n((?:(?!```).*\n)*)```\s*\Z", re.MULTILINE)
 
 
 def request(card: Card, actor: Actor, source: str, planner: str | None, note: str = "") -> Plan:
@@ -37,7 +37,7 @@ def request(card: Card, actor: Actor, source: str, planner: str | None, note: st
 def boards_due() -> QuerySet[Board]:
     """Those that decompose by themselves. They take one card at a time, so a backlog leaves slots for work."""
     busy = Plan.objects.filter(board=OuterRef("pk"), automatic=True, state__in=(PlanState.QUEUED, PlanState.DRAFTING))
-    boards = Board.objects.filter(auto_decompose=True, paused=False).exclude(orchestrator__engine="")
+    boards = Board.objects.filter(auto_decompose=True, paused=False, archived=False).exclude(orchestrator__engine="")
     return boards.filter(~Exists(busy), orchestrator__isnull=False)
 
 
@@ -64,12 +64,12 @@ def take_last_words(plan: Plan, run: Run) -> str:
     return ""
 
 
-def conclude(plan: Plan, run: Run, *, another_engine: bool) -> None:
-    """After its run has ended. A failure is final once each engine of the planner's chain has had one try."""
+def conclude(plan: Plan, run: Run, *, go_on: bool) -> None:
+    """After its run has ended. With no proposal, the plan has failed unless another run may `go_on` with it."""
     if plan.revision:
         update(plan, state=PlanState.WAITING)
         tell(plan, agent_of(run), "plan_proposed")
-    elif another_engine:
+    elif go_on:
         update(plan, state=PlanState.QUEUED)
         tell(plan, DISPATCHER, run.outcome, run=run, error=run.error)
     else:

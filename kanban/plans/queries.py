@@ -28,11 +28,13 @@ def find_plan(name: str) -> Plan:
 
 def waiting_plans() -> QuerySet[Plan]:
     """Those that wait for a founder's decision, oldest first."""
-    return Plan.objects.filter(state=PlanState.WAITING).select_related("board").order_by("created_at")
+    return open_plans().filter(state=PlanState.WAITING)
 
 
 def open_plans() -> QuerySet[Plan]:
-    return Plan.objects.filter(state__in=OPEN_STATES).select_related("board").order_by("created_at")
+    return (
+        Plan.objects.filter(state__in=OPEN_STATES, board__archived=False).select_related("board").order_by("created_at")
+    )
 
 
 def plan_on(card: Card) -> Plan | None:

@@ -11,6 +11,12 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 
 from kanban.errors import UsageError
 
+_ADVICE = {
+    "character '`'": "Remove the ``` lines around the plan, or quote a value that starts with a backtick.",
+    "character '\\t'": "Indent with spaces, not tabs.",
+    "mapping values are not allowed": "Quote a value that holds a colon, and check the lines above it.",
+}
+
 
 class _AsTyped(SafeConstructor):
     pass
@@ -30,7 +36,9 @@ def load(source: str | bytes) -> object:
         raise UsageError(f"The plan is not plain text, at position {error.position}. Save it as UTF-8.") from None
     except MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"The plan is neither JSON nor YAML{line}: {str(error.problem)[:200]}. Mend that.") from None
+        problem = str(error.problem)[:200]
+        advice = next((advice for sign, advice in _ADVICE.items() if sign in problem), "Mend that.")
+        raise UsageError(f"The plan is neither JSON nor YAML{line}: {problem}. {advice}") from None
     except (YAMLError, TypeError) as error:
         raise UsageError(f"The plan is neither JSON nor YAML: {str(error)[:200]}. Mend that.") from None
     if len(documents) != 1:

@@ -54,6 +54,8 @@ def test_a_bare_list_is_the_cards_and_a_missing_key_is_their_number():
         ("Build it", "must be an object with a list of `cards`"),
         ("cards:\n- title: a: b", "neither JSON nor YAML at line 2"),
         ('{"cards": [{"title": "A"}', "neither JSON nor YAML"),
+        ("```yaml\n- title: A\n```", "Remove the ``` lines"),
+        ("cards:\n\t- title: A", "Indent with spaces"),
         ("- title: A\n---\n- title: B", "holds 2 documents"),
         ("- title: Café".encode("cp1252"), "Save it as UTF-8"),
         ("- title: A\n  title: B", 'line 2: found duplicate key "title"'),

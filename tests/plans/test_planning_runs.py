@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kanban.actor import agent_of
+from kanban.actor import agent_of, chat_of
 from kanban.dispatch.planning import claim_planning, queue_automatic_plans
 from kanban.flow.registry import commands
 from kanban.flow.tools import call_tool, offered_to
@@ -97,7 +97,9 @@ def test_no_planner_is_picked_unless_the_board_or_the_card_names_one(board):
     assert "has no engine" in refused(board, "decompose", board.card(), planner="owner")
 
 
-@pytest.mark.parametrize("words", ["{}", "Here it is:\n```json\n{}\n```\n", "I looked around.\n{}"])
+@pytest.mark.parametrize(
+    "words", ["{}", "Here it is:\n```json\n{}\n```\n", "```sh\nls\n```\nSo:\n```\n{}\n```", "I looked around.\n{}"]
+)
 def test_last_words_that_are_a_plan_count_as_the_proposal(board, words):
     run = planning(board, board.card())
     assert plan_on(board.settle(run, result="completed", summary=words.format(json.dumps(PARTS)))).revision == 1
@@ -177,6 +179,15 @@ def test_it_spends_the_planners_budget_and_a_spent_one_asks_first(board):
     assert claim_planning(board.machine).card_id == card.id
 
 
+def test_archiving_its_board_stops_it_until_the_board_is_restored(board):
+    run = planning(board, board.card())
+    board.do("archive-board", slug="main")
+    board.settle(run)
+    assert (claim_planning(board.machine), board.do("plans").data) == (None, [])
+    board.do("restore-board", slug="main")
+    assert claim_planning(board.machine).plan_id == run.plan_id
+
+
 def test_a_planner_that_was_deleted_fails_the_plan(board):
     card = board.card()
     board.do("decompose", card, planner="writer")
@@ -211,6 +222,7 @@ def test_auto_decompose_leaves_agents_cards_and_those_that_wait_on_a_person(boar
     board.card("An agent's", actor=run)
     board.do("park", run.card)
     board.settle(run)
+    board.card("A chat's", actor=chat_of("writer"))
     board.card(assignee="cofounder")
     board.do("wormhole", board.card(), question="Which?")
     board.do("start", board.card())

@@ -26,8 +26,9 @@ def check_invariants():
     working = {run.card_id for run in live if not run.stopped_by and not run.plan_id}
     assert working == {card.id for card in cards.values() if card.status == "running"}
     plans = list(Plan.objects.all())
-    drafting = {run.plan_id for run in live if run.plan_id and not run.stopped_by}
-    assert drafting == {plan.id for plan in plans if plan.state == "drafting"}
+    drafting = {plan.id for plan in plans if plan.state == "drafting"}
+    assert {run.plan_id for run in live if run.plan_id and not run.stopped_by} <= drafting
+    assert drafting <= {run.plan_id for run in live}
     for plan in plans:
         if plan.card_id and plan.state in ("queued", "drafting", "waiting"):
             assert cards[plan.card_id].status == "triage"

@@ -18,6 +18,7 @@ class Destination(models.Model):
     service = models.CharField(max_length=100)
     url = models.TextField()  # A secret, which is never shown again.
     cursor = models.BigIntegerField()  # The newest event that it has been told of, or had no use for.
+    sending_until = models.DateTimeField(null=True)  # Meanwhile no other machine sends to it.
     sent_at = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
 

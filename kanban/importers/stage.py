@@ -13,11 +13,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from django.db import DataError, IntegrityError, connection, models
+from django.db import DataError, IntegrityError, OperationalError, connection, models
 
 from kanban.errors import RefusalError
 from kanban.folders import home
+from kanban.importers import indexing
 from kanban.importers.files import Files, remove_unclaimed
+from kanban.importers.report import Report
 from kanban.importers.sequences import last_id, skip_ids_to
 from kanban.models import Card, Event
 from kanban.transaction import write
@@ -35,7 +37,7 @@ def staged(field: "models.Field[Any, Any]", value: Any) -> Any:
         return json.dumps(value, allow_nan=False)
     if isinstance(value, datetime):
         return str(value.astimezone(UTC).replace(tzinfo=None))
-    return value if isinstance(value, str | int | float) else str(value)
+    return value if isinstance(value, str | int | float | bytes) else str(value)
 
 
 class Table:
@@ -107,20 +109,32 @@ class Stage:
         self.scratch.commit()
 
     @contextlib.contextmanager
-    def storing(self, advice: str) -> Iterator[None]:
+    def storing(self, report: Report, advice: str) -> Iterator[None]:
         """The transaction, in which `store` is called. `advice` is for rows that the database refuses."""
         self.flush()
+        report.step("Storing it all, in one transaction.")
         try:
             with self._attached(), write():
                 yield
         except (IntegrityError, DataError) as error:
             raise RefusalError(f"The database refused a row ({str(error).splitlines()[0]}). {advice}") from None
+        if self._is_large:
+            report.step("It is stored. What is left is indexing it for search.")
+            try:
+                indexing.catch_up(report)
+            except OperationalError as error:
+                report.step(f"The server will finish that, as it stopped here: {error}.")
 
     def store(self) -> None:
         events_after = last_id(Event)
-        for table in self._tables:
-            if table.count:
-                table.store(events_after)
+        with indexing.put_off() if self._is_large else contextlib.nullcontext():
+            for table in self._tables:
+                if table.count:
+                    table.store(events_after)
+
+    @property
+    def _is_large(self) -> bool:
+        return connection.vendor == "sqlite" and any(table.count > indexing.LARGE for table in self._tables)
 
     @contextlib.contextmanager
     def _attached(self) -> Iterator[None]:

@@ -19,11 +19,23 @@ from kanban.importers.export.archive import Archive, opened
 from kanban.importers.export.values import Reader, reader_for
 from kanban.importers.export.writing import count
 from kanban.importers.report import Report
-from kanban.importers.sequences import skip_ids_to
+from kanban.importers.sequences import last_id, skip_ids_to
 from kanban.importers.stage import Stage, staged, staging
 from kanban.lifecycle.events import update
 from kanban.lifecycle.moves import queue
-from kanban.models import Board, Event, Installation, Job, Machine, Outcome, Run, Status
+from kanban.models import (
+    Board,
+    Destination,
+    Event,
+    Installation,
+    Job,
+    Machine,
+    Outcome,
+    PortalBrand,
+    Run,
+    Status,
+    Subscription,
+)
 from kanban.transaction import write
 from profiles.models import Profile, Tenant
 
@@ -41,8 +53,7 @@ def import_export(path: Path, report: Report, *, dry_run: bool = False) -> None:
         count(report, manifest)
         if dry_run:
             return
-        report.step("Storing it all, in one transaction.")
-        with stage.storing("The export was edited, or something changed here meanwhile."):
+        with stage.storing(report, "The export was edited, or something changed here meanwhile."):
             _require_no_board()
             stage.store()
             work.finish()
@@ -108,6 +119,7 @@ class _ExportImport:
         for row in self._profile_updates:
             Profile.objects.filter(name=row["name"]).update(**row)
         Installation.objects.update_or_create(defaults={"paused": True})
+        Destination.objects.update(cursor=last_id(Event))  # Old events are no news.
         for run in Run.objects.filter(ended_at=None).select_related("card"):
             if run.card.status == Status.RUNNING:
                 queue(run.card, DISPATCHER, "reclaimed", run=run, says={"reason": "it was exported while it ran"})
@@ -158,6 +170,10 @@ class _ExportImport:
                 return self._wants_profile(row, values)
             case _ if label in _PROFILE_SETTINGS:
                 return not ((here := self._profiles.get(values["profile_id"])) and here.engine)
+            case "kanban.subscription":
+                return not Subscription.objects.filter(profile=values["profile_id"]).exists()
+            case "kanban.portalbrand":
+                return not PortalBrand.objects.filter(tenant=values["tenant_id"]).exists()
             case "kanban.machine":
                 return not Machine.objects.filter(id=values["id"]).exists()
             case "kanban.job":

@@ -1,5 +1,6 @@
 """Checking an exported value against its field, on its way to the stage."""
 
+import base64
 import json
 import math
 import re
@@ -33,6 +34,8 @@ def reader_for(field: "models.Field[Any, Any]") -> Reader:
         return _encode
     if isinstance(field, models.DateTimeField):
         return _time
+    if isinstance(field, models.BinaryField):
+        return lambda value: base64.b64decode(value, validate=True)
     if isinstance(field, models.BooleanField):
         return _checked("true or false", lambda value: type(value) is bool)
     if isinstance(field, models.IntegerField):

@@ -1,5 +1,6 @@
 """Writing an export. It takes no lock, and sees the database as it was at one moment."""
 
+import base64
 import contextlib
 import io
 import json
@@ -83,6 +84,8 @@ def _write_table(archive: zipfile.ZipFile, label: str, report: Report) -> int:
 
 
 def _as_text(value: object) -> str:
+    if isinstance(value, bytes | memoryview):
+        return base64.b64encode(value).decode()
     return value.isoformat() if isinstance(value, datetime) else str(value)
 
 

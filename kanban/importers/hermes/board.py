@@ -33,7 +33,9 @@ _OWN_COLUMNS = ("id", "board_id", "version", "created_by", "created_at", "idempo
 class Arrivals:
     """What every board of one import adds to."""
 
-    def __init__(self, stage: Stage, people: People, report: Report) -> None:
+    def __init__(self, stage: Stage, people: People, report: Report, *, with_deleted: bool) -> None:
+        self.with_deleted = with_deleted
+        self.forgotten: list[str] = []  # The records of deleted cards that are imported again.
         self.stage, self.people, self.report = stage, people, report
         self.cards = stage.table(Card, (*_OWN_COLUMNS, *FOLLOWED))
         self.links = stage.table(Link, ("parent_id", "child_id"))
@@ -60,7 +62,12 @@ class BoardImport:
     def __init__(self, source: SourceBoard, database: sqlite3.Connection, to: Arrivals) -> None:
         self._source, self._database, self._to, self._report = source, database, to, to.report
         self._cards: dict[Any, _Identity] = {}
+        self._deleted: set[Any] = set()
         self._identify()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._cards
 
     @property
     def known_card(self) -> str | None:
@@ -75,7 +82,7 @@ class BoardImport:
         self._reserve_names()
         self._read_links()
         self._read_keys()
-        rows = database.execute("SELECT * FROM tasks ORDER BY id")
+        rows = database.execute("SELECT * FROM tasks ORDER BY rowid")
         columns = [column[0] for column in rows.description]
         for done, row in enumerate(rows):
             task = dict(zip(columns, row, strict=True))
@@ -97,14 +104,23 @@ class BoardImport:
             card_id, seen = earlier.pop(key, (source_id, None))
             if key in to.keys:
                 self._report.note("A removed board's copy of a card is left out", f"{source_id} in {self._source.name}")
-            elif seen is None or card_id in to.existing_ids:  # Otherwise it was deleted here.
-                to.keys.add(key)
-                card = _Identity(key, card_id, seen, status in UNFINISHED, status == "archived" and completed is None)
-                self._cards[source_id] = card
-                if seen is None and plain and not self._is_taken(card_id):
-                    to.new_ids.add(card_id)
-                elif seen is None:
-                    homeless.append((source_id, card))
+                continue
+            if seen and card_id not in to.existing_ids:
+                if not to.with_deleted:
+                    self._deleted.add(source_id)
+                    continue
+                to.forgotten.append(key)
+                card_id, seen = source_id, None
+            to.keys.add(key)
+            card = _Identity(key, card_id, seen, status in UNFINISHED, status == "archived" and completed is None)
+            self._cards[source_id] = card
+            if seen is None and plain and not self._is_taken(card_id):
+                to.new_ids.add(card_id)
+            elif seen is None:
+                homeless.append((source_id, card))
+        if self._deleted:
+            what = "Cards that were deleted here stay deleted, unless you add --deleted-too"
+            self._report.note(what, f"{len(self._deleted):,} of board {self._source.name}")
         for source_id, card in homeless:
             # Not random, so that a dry run names the id that the import will give.
             card.id = next(name for n in count() if not self._is_taken(name := f"t_{_hash((card.key, n))[:8]}"))
@@ -153,7 +169,7 @@ class BoardImport:
         created = (Values() if card.seen else values).time(task["created_at"], "created_at") or 0
         story = Story(task["id"], card.id, self._slug, seen, created, values)
         self._history.read(story)
-        digest = _hash([(name, value) for name, value in task.items() if value and name not in CLAIM_COLUMNS])[:16]
+        digest = _hash({name: value for name, value in task.items() if value and name not in CLAIM_COLUMNS})[:16]
         parents, earlier_parents = self._parents.get(card.id, []), seen.parents
         row_changed = digest != seen.digest
         if not (row_changed or story.has_news or set(parents) != set(earlier_parents)):
@@ -212,7 +228,8 @@ class BoardImport:
             for card_id, rows in database.execute(ownerless):
                 report.note("Left out, as Hermes no longer has the card", f"{card_id}: {rows:,} in {table}")
         for card_id, names in self._history.logs.items():
-            report.note("Left out, as Hermes no longer has the card", f"{card_id}: {', '.join(names)}")
+            if card_id not in self._deleted:
+                report.note("Left out, as Hermes no longer has the card", f"{card_id}: {', '.join(names)}")
         listed = database.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'")
         tables = {name for (name,) in listed}
         for table in sorted(tables - KNOWN_TABLES):

@@ -30,6 +30,7 @@ _OUTCOMES = frozenset(Outcome.values)
 _RESULTS = {"completed": Result.COMPLETED.value, "blocked": Result.BLOCKED.value}
 _NEAREST_OUTCOMES = {"scheduled": "blocked", "done": "completed", "released": "reclaimed"}
 _GIVE_A_REASON = {"blocked", "gave_up", "scheduled", "block_loop_detected"}
+_MOVE_NOTHING = {"commented", "attached", "heartbeat"}
 _STILL_RUNNING = "It was still running in Hermes when it was imported."
 _LOG_NAME = re.compile(r"(.+)\.log(?:\.(\d{1,9}))?")
 
@@ -88,6 +89,7 @@ class History:
         self._source, self._database, self._stage, self._to, self._report = source, database, stage, to, report
         self._events_after = to.last_event
         to.last_event += self._highest("task_events")
+        self._sound_kinds: set[str] = set()
         self._with_files = {card for (card,) in database.execute("SELECT task_id FROM task_attachments")}
         self.logs: defaultdict[str, list[str]] = defaultdict(list)
         found = filter(None, map(_LOG_NAME.fullmatch, source.names_in("logs")))
@@ -177,7 +179,7 @@ class History:
         return dict(zip(RUN_COLUMNS, (*ours, values.line(profile, where, 64), *times, *ending), strict=True)), started
 
     def _events(self, story: Story) -> None:
-        seen, add, unnoted = story.seen, self._to.events.add, Values()
+        seen, add, now = story.seen, self._to.events.add, time.time()
         for number, run, kind, payload, created in self._database.execute(
             "SELECT id, run_id, kind, payload, created_at FROM task_events WHERE task_id = ? ORDER BY id",
             [story.source_id],
@@ -185,20 +187,22 @@ class History:
             is_new, where = number > seen.event, f"event {number}"
             if not is_new and kind not in _GIVE_A_REASON:
                 continue
-            values = story.values if is_new else unnoted
+            values = story.values if is_new else Values()
             said, payload = values.object(payload, where)
             if kind in _GIVE_A_REASON and (reason := said.get("reason") or said.get("error")):
                 story.reason = f"Hermes gave up: {reason}" if kind == "gave_up" else str(reason)
             if not is_new:
                 continue
-            if (here := seen.runs.get(str(said.get("run_id")))) and here != said["run_id"]:
+            if "run_id" in said and (here := seen.runs.get(str(said["run_id"]))) and here != said["run_id"]:
                 payload = json.dumps(said | {"run_id": here})
             created = values.time(created, where) or story.created_at
-            kind, run = values.line(kind, where, 40), seen.runs.get(str(run))
+            if kind not in self._sound_kinds and kind == (kind := values.line(kind, where, 40)):
+                self._sound_kinds.add(kind)
+            run = seen.runs.get(str(run)) if run else None
             add(self._events_after + number, story.board, story.id, run, kind, IMPORTED_ACTOR, payload, stamp(created))
             seen.event, story.has_news = number, True
-            if kind not in ("commented", "attached", "heartbeat"):
-                story.moved_at = min(created, time.time())
+            if kind not in _MOVE_NOTHING and created < now:
+                story.moved_at = created
 
     def _comments(self, story: Story, workers: list[tuple[str, float, int]]) -> None:
         values = story.values

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from django.utils import timezone
 
+from kanban.errors import RefusalError
 from kanban.flow.fields import MAX_LINE
 from kanban.importers.hermes.board import Arrivals, BoardImport
 from kanban.importers.hermes.cards import People
@@ -18,29 +19,32 @@ from kanban.importers.hermes.workspaces import absolute, repository_around
 from kanban.importers.report import Report
 from kanban.importers.stage import Stage, staging
 from kanban.lifecycle.events import record_general, update
-from kanban.models import Board, Card, ImportedName, Machine
+from kanban.models import Board, Card, ImportedCard, ImportedName, Job, Machine
 from kanban.models.imported import IMPORTED_MACHINE
+from kanban.queries.board_life import DELETING
 from profiles.models import Profile, Tenant
 
 # The authors that Hermes's command line and dashboard give a person's card.
 _PEOPLE = ("user", "dashboard")
+_BATCH = 500
 
 
-def import_home(root: Path, profiles: Mapping[str, str], report: Report, *, dry_run: bool = False) -> None:
-    """`profiles` are those in the home, with their descriptions."""
+def import_home(
+    root: Path, profiles: Mapping[str, str], report: Report, *, dry_run: bool = False, with_deleted: bool = False
+) -> None:
+    """`profiles` are those in the home, with their descriptions. `with_deleted` brings back what was deleted here."""
     with staging(dry_run=dry_run) as stage:
-        work = _HomeImport(stage, profiles, report)
+        work = _HomeImport(stage, profiles, report, with_deleted=with_deleted)
         work.read(boards_of(root))
         if dry_run:
             work.pause(work.to.changes.foresee(report))
             return
-        report.step("Storing it all, in one transaction.")
-        with stage.storing("Something may have changed here meanwhile: run the import again."):
+        with stage.storing(report, "Something may have changed here meanwhile: run the import again."):
             work.store()
 
 
 class _HomeImport:
-    def __init__(self, stage: Stage, profiles: Mapping[str, str], report: Report) -> None:
+    def __init__(self, stage: Stage, profiles: Mapping[str, str], report: Report, *, with_deleted: bool) -> None:
         def names(kind: ImportedName.Kind, model: type[Board | Profile | Tenant]) -> Names:
             return Names(kind, model.objects.values_list("pk", flat=True), report)
 
@@ -49,23 +53,28 @@ class _HomeImport:
         self._profiles = names(ImportedName.Kind.PROFILE, Profile)
         self._tenants = names(ImportedName.Kind.TENANT, Tenant)
         founders = frozenset([*_PEOPLE, *Profile.objects.exclude(user=None).values_list("name", flat=True)])
-        self.to = Arrivals(stage, People(self._profiles, self._tenants, founders), report)
+        self.to = Arrivals(stage, People(self._profiles, self._tenants, founders), report, with_deleted=with_deleted)
         self._new_boards: list[Board] = []
         report.counts.update(dict.fromkeys(["board", "card", "link", "comment", "event", "run", "attachment"], 0))
 
     def read(self, sources: list[SourceBoard]) -> None:
         self._slugs.reserve(source.name for source in sources)
         for name in self._described:
-            if name not in self._profiles.earlier:  # One that was deleted here stays deleted.
+            if not self._stays_deleted(self._profiles, name):
                 self._profiles.name_for(name)
         for source in sources:
             self._report.step(f"Reading board {source.name}.")
             if not source.database.exists():
-                self._board_for(source, None)
+                if not self._stays_deleted(self._slugs, source.name):
+                    self._board_for(source, None)
                 continue
             with snapshot(source.database, self._stage.folder) as database:
                 cards = BoardImport(source, database, self.to)
+                if cards.is_empty and self._stays_deleted(self._slugs, source.name):
+                    continue
                 board = self._board_for(source, cards.known_card)
+                if Job.objects.filter(kind=DELETING, payload__board=board.slug).exists():
+                    raise RefusalError(f"Board {board.slug} is being deleted here. Wait for that to end.")
                 cards.stage(board.slug, has_repository=bool(board.repository))
         self._count()
 
@@ -79,19 +88,24 @@ class _HomeImport:
             names.remember()
         for board in self._new_boards:
             record_general(board, IMPORTER, "board_created")
+        for start in range(0, len(self.to.forgotten), _BATCH):
+            ImportedCard.objects.filter(key__in=self.to.forgotten[start : start + _BATCH]).delete()
         self._stage.store()
         end_runs(self.to.history.ended_runs)
         self.pause(self.to.changes.apply(self._report))
 
     def pause(self, with_changed_work: set[str]) -> None:
         """A board that was already here is paused only if the import gives it something to run."""
-        self._report.paused = [board.slug for board in self._new_boards]
+        self._report.paused = [board.slug for board in self._new_boards if not board.archived]
         for board in Board.objects.filter(slug__in=self.to.boards_with_work | with_changed_work, paused=False):
             self._report.paused.append(board.slug)
             self._report.note("A board that was running is paused, as it gained cards that could run", board.slug)
             if not self._stage.dry_run:
                 update(board, paused=True)
                 record_general(board, IMPORTER, "paused")
+
+    def _stays_deleted(self, names: Names, source: str) -> bool:
+        return source in names.earlier and names.earlier[source] not in names.existing and not self.to.with_deleted
 
     def _board_for(self, source: SourceBoard, known_card: str | None) -> Board:
         if known_card:  # Also when Hermes has since removed the board, and so renamed its folder.
@@ -118,10 +132,10 @@ class _HomeImport:
             description=values.text(settings.get("description"), "description"),
             created_at=datetime.fromtimestamp(created, UTC) if created else timezone.now(),
             paused=True,
-            private=source.removed or bool(settings.get("archived")),
+            archived=source.removed or bool(settings.get("archived")),
         )
-        if board.private:
-            values.note("A board that Hermes had removed or archived is hidden from tenants")
+        if board.archived:
+            values.note("A board that Hermes had removed or archived is archived here")
         if looks := [values.line(settings[name], name, 64) for name in ("icon", "color") if settings.get(name)]:
             values.note("A board's icon and colour are left out", " ".join(looks))
         if workdir := values.text(settings.get("default_workdir"), "default_workdir").strip():

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from kanban.flow.fields import MAX_NESTING
@@ -11,6 +12,8 @@ from kanban.flow.fields import MAX_NESTING
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _MAY_BE_UNSTORABLE = re.compile(r"\\u(0000|[dD])")
+# Nearly every payload: printable ASCII with no escapes, and too few brackets to be nested deep.
+_is_plain_object = re.compile(r"\{[ -Z\]-z|-~]*(?:[\[{][ -Z\]-z|-~]*){0,9}").fullmatch
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (the stage holds UTC with no zone)
 _LAST_SECOND = 10**11
 
@@ -21,7 +24,7 @@ def _finite(text: str) -> float:
     return number
 
 
-_decode_json = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
+_decoder = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
 
 
 def as_text(value: Any) -> str:
@@ -30,8 +33,9 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+@lru_cache(maxsize=64)  # A card's rows share a few times.
 def stamp(seconds: float | None) -> str | None:
-    return None if seconds is None else str(_EPOCH + timedelta(seconds=seconds))
+    return None if seconds is None else str(_EPOCH + timedelta(0, seconds))
 
 
 class Values:
@@ -89,7 +93,7 @@ class Values:
         """The value, and its JSON. What is not JSON is kept as a string."""
         text = self.text(value, where)
         try:
-            parsed = _decode_json(text or "null")
+            parsed = _decoder.decode(text or "null")
             if _MAY_BE_UNSTORABLE.search(text) or text.count("{") + text.count("[") > MAX_NESTING:
                 parsed = self._storable(parsed, where, MAX_NESTING)
                 text = json.dumps(parsed)
@@ -100,6 +104,13 @@ class Values:
 
     def object(self, value: Any, where: str) -> tuple[dict[str, Any], str]:
         """What is not an object is kept under the key `value`."""
+        if type(value) is str and _is_plain_object(value):
+            try:
+                parsed, end = _decoder.raw_decode(value)
+                if end == len(value):
+                    return parsed, value
+            except ValueError:
+                pass
         parsed, text = (None, "") if value is None else self.json(value, where)
         if isinstance(parsed, dict):
             return parsed, text

@@ -20,8 +20,10 @@ urlpatterns = [
     path("t/", tenant.home),
     path("plans/", include("cockpit.plans.urls")),
     path("", include("cockpit.founder.urls")),
+    path("", include("cockpit.views.urls")),
     path("", include("cockpit.review.urls")),
     path("", include("cockpit.reports.urls")),
+    path("", include("cockpit.insights.urls")),
 ]
 
 handler400 = errors.bad_request

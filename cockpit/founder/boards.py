@@ -6,30 +6,28 @@ from django.views.decorators.http import require_safe
 
 from cockpit.access import actor_of
 from cockpit.founder.forms import VerbForm
-from cockpit.founder.paging import sizes
-from cockpit.founder.tiles import render_columns
+from cockpit.views import layouts, toolbar
 from kanban.models import Board
-from kanban.queries.columns import columns, unclaimed
+from kanban.queries.columns import unclaimed
 from kanban.queries.lookup import find_board
 from kanban.queries.portal import portal
+from kanban.queries.views import LANES, View
 from profiles.models import Tenant
 
-_LANES = {"q": "Founders", "h": "Handed out", "t": "Tenant", "th": "Tenant, handed out"}
 _MIRRORS = {"t": "q", "th": "h"}
 
 
 @require_safe
 def page(request: HttpRequest, slug: str) -> HttpResponse:
     board = find_board(slug, actor_of(request))
-    lane = request.GET.get("lane") or "q"
-    if lane not in _LANES:
+    if (request.GET.get("lane") or "q") not in LANES:
         raise Http404
-    context = {"board": board, "lane": lane, "lanes": _LANES, "unclaimed": unclaimed(slug)}
-    if lane in _MIRRORS:
-        return render(request, "founder/mirror.html", context | _mirror(request, board, _MIRRORS[lane]))
-    shown = columns(slug, lane, sizes(request), archived="with-archived" in request.GET)
-    context["columns"] = list(zip(shown, render_columns(shown), strict=True))
-    context["occupied"] = sum(column.count > 0 for column in shown)
+    view = View.read(request.GET)
+    context = {"board": board, "view": view, "lane": view.lane, "lanes": toolbar.lanes(view)}
+    context["unclaimed"] = unclaimed(slug)
+    if view.lane in _MIRRORS:
+        return render(request, "founder/mirror.html", context | _mirror(request, board, _MIRRORS[view.lane]))
+    context |= toolbar.controls(board, view) | layouts.lay_out(request, board, view)
     return render(request, "founder/board.html", context)
 
 

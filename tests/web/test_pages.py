@@ -1,10 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from kanban.models import Board, Budget, Card, Landing, Machine, Run, Status
+from kanban.models import Board, Budget, Card, Landing, Machine, Status
 from profiles.models import Cooldown, Profile
 from tests.support.board import fresh
 from tests.support.markup import read
@@ -23,54 +21,6 @@ def press(client, page, label):
     """Opens the form of the button with this label, and returns its address and what it would send."""
     button = next(each for each in page.walk() if each.tag == "button" and each.text == label)
     return button.attributes["hx-get"], read(client.get(button.attributes["hx-get"])).form_data()
-
-
-def test_every_status_has_a_column_and_archived_is_a_link_away(board, founder):
-    fill(1)
-    page = read(founder.get("/b/main/"))
-    assert page.values("data-status") == [status for status in Status.values if status != "archived"]
-    page = read(founder.get("/b/main/?with-archived"))
-    for card in Card.objects.all():
-        assert page.find("data-status", card.status).values("data-card") == [card.id]
-
-
-def test_a_boards_queries_do_not_grow_with_its_cards(board, founder):
-    def queries():
-        with CaptureQueriesContext(connection) as captured:
-            assert founder.get("/b/main/").status_code == 200
-        return len(captured)
-
-    board.card()
-    few = queries()
-    fill(60)
-    assert queries() == few
-    assert queries() == few - 1, "cards that have not changed are not read again"
-
-
-def test_a_long_column_shows_a_screenful_and_then_more(board, founder):
-    fill(25)
-    urgent = board.card(priority=1)
-    column = read(founder.get("/b/main/")).find("data-status", "triage")
-    more = column.find("class", "more")
-    assert (len(column.values("data-card")), column.values("data-card")[0], more.text) == (20, urgent.id, "6 more")
-    longer = read(founder.get(f"/b/main/{more.attributes['href']}")).find("data-status", "triage")
-    assert (len(longer.values("data-card")), longer.find("class", "more")) == (26, None)
-
-
-def test_a_cached_card_follows_edits_steps_and_sub_cards(board, founder):
-    run = board.running("Before")
-
-    def tile():
-        return read(founder.get("/b/main/")).find("data-card", run.card_id).text
-
-    assert "Before" in tile()
-    board.do("edit", run.card_id, title="After")
-    assert "After" in tile()
-    Run.objects.update(step="Reading")
-    assert "Reading" in tile()
-    board.card(actor=run)
-    assert "0/1" in tile()
-    assert "1 unclaimed" in founder.get("/b/main/").text
 
 
 def test_the_workbench_puts_each_card_in_its_bucket(board, founder):

@@ -1,0 +1,56 @@
+"""As much of a board's dependency graph as one page can show."""
+
+from dataclasses import dataclass
+
+from django.db.models import Exists, OuterRef, Q
+
+from kanban.models import Link
+from kanban.queries.views import View
+
+MOST_CARDS = 80
+_MOST_LINKS = 240
+_STEPS_AROUND = 4
+
+Edge = tuple[str, str]  # A parent, and its child.
+
+
+@dataclass(frozen=True)
+class Graph:
+    links: tuple[Edge, ...]
+    is_whole: bool
+
+    @property
+    def card_ids(self) -> set[str]:
+        return {card_id for link in self.links for card_id in link}
+
+
+def graph_of(board: str, view: View) -> Graph:
+    """The newest links that have a card of this view at either end."""
+    cards = view.cards(board).filter(status__in=view.statuses)
+    touching = Exists(cards.filter(id=OuterRef("child"))) | Exists(cards.filter(id=OuterRef("parent")))
+    return _bounded(
+        list(Link.objects.filter(touching).order_by("-id").values_list("parent", "child")[: _MOST_LINKS + 1])
+    )
+
+
+def graph_around(card_id: str) -> Graph:
+    """The links within a few steps of a card, nearest first."""
+    found: dict[Edge, None] = {}
+    reached = {card_id}
+    for _ in range(_STEPS_AROUND):
+        links = Link.objects.filter(Q(parent__in=reached) | Q(child__in=reached)).order_by("id")
+        found |= dict.fromkeys(links.values_list("parent", "child")[: _MOST_LINKS + 1])
+        reached = {each for link in found for each in link}
+        if len(reached) > MOST_CARDS:
+            break
+    return _bounded(list(found))
+
+
+def _bounded(links: list[Edge]) -> Graph:
+    cards: set[str] = set()
+    kept = []
+    for link in links[:_MOST_LINKS]:
+        if len(cards.union(link)) <= MOST_CARDS:
+            cards.update(link)
+            kept.append(link)
+    return Graph(tuple(kept), len(kept) == len(links))

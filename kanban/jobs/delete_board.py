@@ -11,7 +11,7 @@ from django.utils import timezone
 from kanban.actor import founder
 from kanban.folders import home, run_folder
 from kanban.lifecycle.events import record_general
-from kanban.models import Allowance, Attachment, Board, Card, Comment, Job, Run, WorkspaceKind
+from kanban.models import Allowance, Attachment, Board, Card, Comment, Job, WorkspaceKind
 from kanban.queries.board_life import scratch_folders
 from kanban.transaction import write
 from kanban.workspaces import life

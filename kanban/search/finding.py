@@ -32,12 +32,13 @@ def find(text: str, *, board: str | None = None, limit: int = 20) -> list[Hit]:
     words = [word for word in dict.fromkeys(text.split()) if any(map(str.isalnum, word))][:MAX_WORDS]
     if not words or (board and not board.isprintable()):
         return []
-    found: dict[str, tuple[str, ...]] = {card_id: ("id", "") for card_id in _named(text, board, limit)}
+    found: dict[str, tuple[str, ...]] = dict.fromkeys(_named(text, board, limit), ("id", ""))
     for prefixes, in_title in dict.fromkeys([(1, True), (len(words), True), (len(words), False)]):
         if len(found) < limit:
             entries = dialect().newest(words, prefixes, board, in_title=in_title, limit=max(CANDIDATES, limit))
             # A card's own text is preferred to its comments.
-            sources = {row[0]: row[1:] for row in sorted(entries[::-1], key=lambda row: row[1] == "card")}
+            own_texts = [row for row in entries if row[1] == "card"]
+            sources = {row[0]: row[1:] for row in [*reversed(entries), *own_texts]}
             for card_id in _ranked([row[0] for row in entries], words, board, in_title=in_title):
                 found.setdefault(card_id, ("title", "") if in_title else sources[card_id])
     return _hits(dict(list(found.items())[:limit]), Marker(words))

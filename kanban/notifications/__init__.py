@@ -1,0 +1,1 @@
+"""Telling founders of what needs them."""

@@ -1,0 +1,179 @@
+"""How the work has gone over a period. docs/insights.md gives the method of each figure."""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from decimal import Decimal
+from statistics import median
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
+from django.utils import timezone
+
+from kanban.models import Budget, Card, Event, Lane, Outcome, Run, Status, Wormhole
+from kanban.queries.usage import describe_amount
+from profiles.models import Profile
+
+PERIODS = {"24h": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days"}
+RUNS_DRAWN = 300
+
+# The work's own failures. A quota, a question, a founder's stop and a fault of the machine are none.
+FAILURES = (
+    *(Outcome.VERIFY_FAILED, Outcome.CRASHED, Outcome.TIMED_OUT),
+    *(Outcome.SILENT, Outcome.NO_RESULT, Outcome.DENIED),
+)
+_SENT_BACK = ("changes_requested", "reopened", "sent_back")
+
+
+@dataclass(frozen=True)
+class Period:
+    starts: tuple[datetime, ...]  # Of its steps, which are hours or days. The last one is still going.
+    end: datetime
+    hourly: bool
+
+    @property
+    def start(self) -> datetime:
+        return self.starts[0]
+
+
+def period_named(name: str, zone: tzinfo, now: datetime | None = None) -> Period:
+    now = now or timezone.now()
+    count, hourly = int(name[:-1]), name.endswith("h")
+    hour = now.astimezone(zone).replace(minute=0, second=0, microsecond=0)
+    # Days are counted on the wall clock and hours are not, so both are right when the clocks change.
+    last, step = (hour.astimezone(UTC), timedelta(hours=1)) if hourly else (hour.replace(hour=0), timedelta(days=1))
+    return Period(tuple((last - step * back).astimezone(UTC) for back in reversed(range(count))), now, hourly)
+
+
+@dataclass(frozen=True)
+class Durations:
+    seconds: list[float]
+
+    @property
+    def median(self) -> float | None:
+        return median(self.seconds) if self.seconds else None
+
+    @property
+    def ninetieth(self) -> float | None:
+        return sorted(self.seconds)[math.ceil(len(self.seconds) * 0.9) - 1] if self.seconds else None
+
+    @property
+    def total(self) -> float:
+        return sum(self.seconds)
+
+
+@dataclass
+class Step:
+    """The cards that were finished in an hour, a day or a whole period."""
+
+    start: datetime
+    cycle: Durations
+    finished: int = 0
+    by_agents: int = 0
+    first_pass: int = 0
+
+    @property
+    def first_pass_rate(self) -> float | None:
+        return 100 * self.first_pass / self.by_agents if self.by_agents else None
+
+
+class Spend(NamedTuple):
+    runs: int
+    cost: Decimal | None
+    unknown: int  # Runs whose engine reported no cost.
+
+    @property
+    def in_words(self) -> str:
+        if self.cost is None:
+            return "unknown" if self.runs else "—"
+        return "at least " * bool(self.unknown) + describe_amount(Budget.Measure.DOLLARS, self.cost)
+
+
+NOTHING_SPENT = Spend(0, None, 0)
+
+
+class Span(NamedTuple):
+    card_id: str
+    title: str
+    profile: str
+    started_at: datetime
+    ended_at: datetime | None
+    outcome: str
+
+
+def finished_work(period: Period, board: str | None) -> tuple[Step, list[Step]]:
+    """The whole period, and each of its steps."""
+    runs = Run.objects.filter(card=OuterRef("id")).exclude(Q(engine="") | Q(plan__isnull=False))
+    failed = Run.objects.filter(card=OuterRef("id"), outcome__in=FAILURES).exclude(plan__isnull=False)
+    sent_back = Event.objects.filter(card=OuterRef("id")).exclude(~Q(kind__in=_SENT_BACK))
+    cards = _work(board).filter(completed_at__range=(period.start, period.end))
+    rows = cards.annotate(ran=Exists(runs), set_back=Exists(failed) | Exists(sent_back))
+    whole, steps = Step(period.start, Durations([])), [Step(start, Durations([])) for start in period.starts]
+    for started_at, completed_at, ran, set_back in rows.values_list("started_at", "completed_at", "ran", "set_back"):
+        for step in (whole, steps[bisect_right(period.starts, completed_at) - 1]):
+            step.finished += 1
+            step.by_agents += ran
+            step.first_pass += ran and not set_back
+            if started_at:
+                step.cycle.seconds.append(max(0, (completed_at - started_at).total_seconds()))
+    return whole, steps
+
+
+def waits_on_people(period: Period, board: str | None) -> dict[str, Durations]:
+    """The waits that ended in the period, each at its full length."""
+    within = (period.start, period.end)
+    answered = Wormhole.objects.filter(closed_at__range=within, **({"card__board": board} if board else {}))
+    founders = list(Profile.objects.exclude(user=None).values_list("name", flat=True))
+    verdicts = Event.objects.filter(kind__in=("approved", "changes_requested"), created_at__range=within)
+    verdicts = _on(board, verdicts).filter(actor__in=founders, run=None).order_by()
+    asked = Event.objects.filter(card=OuterRef("card"), id__lt=OuterRef("id")).exclude(~Q(kind="review_requested"))
+    reviewed = verdicts.annotate(asked_at=Subquery(asked.order_by("-id").values("created_at")[:1]))
+    finalized = _work(board).filter(status=Status.ARCHIVED, lane=Lane.FOUNDERS, moved_at__range=within)
+    pairs: dict[str, Any] = {
+        "Answers": answered.values_list("opened_at", "closed_at"),
+        "Reviews": reviewed.values_list("asked_at", "created_at"),
+        "Finalizing": finalized.values_list("completed_at", "moved_at"),
+    }
+    return {
+        name: Durations([max(0, (end - start).total_seconds()) for start, end in rows if start])
+        for name, rows in pairs.items()
+    }
+
+
+def costs(period: Period, board: str | None) -> dict[str, dict[str, Spend]]:
+    """By "profile" and by "engine", dearest first."""
+    runs = _on(board, Run.objects.filter(started_at__range=(period.start, period.end)))
+    return {column: spend_by(column, runs) for column in ("profile", "engine")}
+
+
+def spend_by(column: str, runs: QuerySet[Run]) -> dict[str, Spend]:
+    grouped = runs.exclude(engine="").order_by().values_list(column)
+    rows = grouped.annotate(runs=Count("*"), dollars=Sum("cost"), known=Count("cost"))
+    spent = {name: Spend(count, dollars, count - known) for name, count, dollars, known in rows}
+    return dict(sorted(spent.items(), key=lambda item: (-(item[1].cost or 0), item[0])))
+
+
+def added_up(parts: list[Spend]) -> Spend:
+    known = [part.cost for part in parts if part.cost is not None]
+    cost = sum(known, Decimal()) if known else None
+    return Spend(sum(part.runs for part in parts), cost, sum(part.unknown for part in parts))
+
+
+def timeline(period: Period, board: str | None) -> tuple[list[Span], bool]:
+    """The live runs and those that ended last in the period, by their start; and whether older ones are left out."""
+    columns = ("card", "card__title", "profile", "started_at", "ended_at", "outcome")
+    runs = _on(board, Run.objects.all())
+    ended = list(runs.filter(ended_at__gte=period.start).order_by("-ended_at").values_list(*columns)[: RUNS_DRAWN + 1])
+    spans = map(Span._make, [*ended[:RUNS_DRAWN], *runs.filter(ended_at=None).values_list(*columns)])
+    return sorted(spans, key=lambda span: span.started_at), len(ended) > RUNS_DRAWN
+
+
+def _work(board: str | None) -> QuerySet[Card]:
+    """A review or a follow-up is a step of another card, and no work of its own."""
+    steps = Q(reviews__isnull=False) | Q(reworks__isnull=False)
+    return _on(board, Card.objects.filter(cancelled=False).exclude(steps))
+
+
+def _on(board: str | None, rows: QuerySet[Any]) -> QuerySet[Any]:
+    return rows.filter(board=board) if board else rows

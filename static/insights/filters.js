@@ -1,0 +1,1 @@
+document.getElementById("insight-filters").addEventListener("change", ({ currentTarget }) => currentTarget.submit());

@@ -43,6 +43,12 @@ def run(argv: list[str]) -> int:
     if argv == ["--version"]:
         print(f"hermes-cockpit {__version__}")
         return 0
+    if len(argv) == 2 and argv[0] == "completion":
+        from cockpit.cli.completion_scripts import SCRIPTS
+
+        if argv[1] in SCRIPTS:
+            print(SCRIPTS[argv[1]])
+            return 0
     try:
         os.close(os.open(os.getcwd(), os.O_RDONLY))
     except OSError:
@@ -56,12 +62,13 @@ def run(argv: list[str]) -> int:
             "The server stopped before it answered. Check whether the command took effect before you repeat it."
         )
     while status == 0 and _again:
-        since, wait = f"--since={_again.pop('since')}", float(_again.pop("wait"))
+        # The board is named too, as the default one may change meanwhile.
+        place, wait = [f"--{name}={_again.pop(name)}" for name in ("board", "since")], float(_again.pop("wait"))
         end = argv.index("--") if "--" in argv else len(argv)
         while True:
             _wait_while_read(wait)
             try:
-                status = _run_once([*argv[:end], since, *argv[end:]], _RESTART_PATIENCE_SECONDS)
+                status = _run_once([*argv[:end], *place, *argv[end:]], _RESTART_PATIENCE_SECONDS)
                 break
             except _NoAnswerError:
                 wait = 1  # It only reads, so it outlives a restart.
@@ -224,7 +231,7 @@ def _surroundings() -> dict[str, str]:
 
 def show(frame: dict[str, str]) -> None:
     if "since" in frame:
-        _again.update(since=frame["since"], wait=frame["wait"])
+        _again.update(board=frame["board"], since=frame["since"], wait=frame["wait"])
     for name, stream in (("out", sys.stdout), ("err", sys.stderr)):
         if name in frame:
             stream.buffer.write(frame[name].encode(errors="replace"))

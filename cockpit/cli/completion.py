@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from cockpit.cli.completion_scripts import SCRIPTS
 from cockpit.cli.declared import wants_overview
 from cockpit.cli.router import route
 from cockpit.cli.terminal import Terminal
@@ -21,33 +22,6 @@ Print the script that completes commands, flags, cards, boards and profiles. Add
   zsh   eval "$(cockpit completion zsh)"      (after compinit)
   fish  cockpit completion fish | source"""
 
-# Each passes the words up to the cursor, and falls back on file names. Nothing that comes back is ever expanded.
-_SCRIPTS = {
-    "bash": """\
-_cockpit() {
-    local line
-    COMPREPLY=()
-    while IFS= read -r line; do
-        COMPREPLY+=("$line")
-    done < <(cockpit completion after "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
-}
-complete -o default -F _cockpit cockpit""",
-    "zsh": """\
-_cockpit() {
-    local -a found
-    found=(${(f)"$(cockpit completion after "${(@)words[2,CURRENT]}" 2>/dev/null)"})
-    if (( $#found )); then compadd -a found; else _files; fi
-}
-compdef _cockpit cockpit""",
-    "fish": """\
-function __cockpit_words
-    set -l before (commandline -opc)
-    set -l current (commandline -ct)
-    cockpit completion after $before[2..] "$current" 2>/dev/null | string match -r '.+'
-    or __fish_complete_path "$current"
-end
-complete -c cockpit -f -a '(__cockpit_words)'""",
-}
 _MAX_CARDS = 200
 
 
@@ -58,10 +32,8 @@ def main(words: list[str], terminal: Terminal) -> None:
         *before, begun = words[1:] or [""]
         if found := [word for word in dict.fromkeys(_candidates(before, begun, terminal)) if word.startswith(begun)]:
             terminal.say("\n".join(found))
-    elif words[0] in _SCRIPTS and not words[1:]:
-        terminal.say(_SCRIPTS[words[0]])
     else:
-        raise UsageError(f"Name one shell. Choose from: {', '.join(_SCRIPTS)}.")
+        raise UsageError(f"Name one shell. Choose from: {', '.join(SCRIPTS)}.")
 
 
 def _candidates(before: list[str], begun: str, terminal: Terminal) -> Iterable[str]:
@@ -84,7 +56,7 @@ def _candidates(before: list[str], begun: str, terminal: Terminal) -> Iterable[s
     if begun.startswith("-"):
         return [*flags, "--help"]
     if path == ["completion"]:
-        return _SCRIPTS
+        return SCRIPTS
     given = sum(not (word.startswith("-") or flags.get(left)) for left, word in zip(["", *rest], rest, strict=False))
     section = text.partition("positional arguments:\n")[2].partition("\n\n")[0]
     positionals = re.findall(r"^  (\S+)", section, re.MULTILINE)

@@ -26,9 +26,9 @@ class Terminal:
     def warn(self, text: str) -> None:
         self.send({"err": _harmless(text) + "\n"})
 
-    def ask_again(self, cursor: int, seconds: float) -> None:
-        """Has the client repeat the command with `--since`, so that following costs the server nothing in between."""
-        self.send({"since": str(cursor), "wait": str(seconds)})
+    def ask_again(self, board: str, cursor: int, seconds: float) -> None:
+        """Has the client repeat the command from this cursor, so that following holds nothing of the server's."""
+        self.send({"board": board, "since": str(cursor), "wait": str(seconds)})
 
     def confirm(self, question: str, *, default: bool) -> bool:
         """Without a terminal nothing is asked, and the default stands."""

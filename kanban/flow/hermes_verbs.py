@@ -11,6 +11,7 @@ from kanban.flow import closing, creating, editing, intake, requesting_review, r
 from kanban.flow.command import CardCommand, Reply, standing
 from kanban.flow.fields import Arg, FilledText, JsonObject, Name, PositiveCount, Text
 from kanban.lifecycle import wormholes
+from kanban.lifecycle.discarding import discard
 from kanban.lifecycle.events import record, update
 from kanban.lifecycle.graph import unfinished_parents
 from kanban.lifecycle.moves import move
@@ -276,7 +277,7 @@ class Archive(closing.Finalize):
         elif self.model_dump(include=_ONLY_WHEN_DONE, exclude_defaults=True) not in ({}, {"unmerged": "keep"}):
             raise RefusalError(f"{card.id} is not done, so it is discarded and its work kept. Leave out the flags.")
         else:
-            closing.discard(card, actor)
+            discard(card, actor)
 
 
 _ONLY_WHEN_DONE = set(closing.Finalize.model_fields) - set(CardCommand.model_fields)

@@ -34,7 +34,7 @@ class Following(Command):
     interval: Annotated[float, Field(ge=0, le=3600), Arg("Seconds between looks (0.5).", metavar="SECONDS")] = 0.5
     since: Annotated[int | None, Field(ge=0, lt=2**63), Arg("Start after the event with this id.", metavar="N")] = None
 
-    def news(self, events: QuerySet[Event], actor: Actor, start: int | None = None) -> Reply:
+    def news(self, board: str, events: QuerySet[Event], actor: Actor, start: int | None = None) -> Reply:
         """With no cursor, it begins after `start`, or else now."""
         newest = Event.objects.aggregate(newest=Max("id", default=0))["newest"]
         after = next(cursor for cursor in (self.since, start, newest) if cursor is not None)
@@ -43,7 +43,8 @@ class Following(Command):
         listed = [*map(_document, found)]
         lines = [_line(each, datetime.fromtimestamp(each["created_at"], zone)) for each in listed]
         wait = 0 if more else max(self.interval, 0.1)
-        return Reply("\n".join(lines), {"events": listed, "cursor": found[-1].id if more else newest, "wait": wait})
+        cursor = found[-1].id if more else newest
+        return Reply("\n".join(lines), {"events": listed, "board": board, "cursor": cursor, "wait": wait})
 
 
 class Watch(Following):
@@ -57,7 +58,8 @@ class Watch(Following):
     kinds: Annotated[Line, Arg("Only these kinds, such as completed,blocked,gave_up.")] = ""
 
     def run(self, actor: Actor) -> Reply:
-        events = find_board(self.board, actor).events.exclude(card=None)
+        board = find_board(self.board, actor)
+        events = board.events.exclude(card=None)
         if self.assignee:
             events = events.filter(card__assignee=find_profile(self.assignee))
         if self.tenant:
@@ -67,7 +69,7 @@ class Watch(Following):
                 raise UsageError(f"No event here is of kind {min(kinds)}. Leave out --kinds to see those that are.")
             ours = {kind for kind, theirs in documents.HERMES_KINDS.items() if theirs in kinds}
             events = events.filter(kind__in=kinds | ours)
-        return self.news(events, actor)
+        return self.news(board.slug, events, actor)
 
 
 class Tail(Following):
@@ -78,7 +80,8 @@ class Tail(Following):
     task_id: Annotated[CardId, Arg("The card.", "id", "ID", positional=True, picks="card")]
 
     def run(self, actor: Actor) -> Reply:
-        return self.news(find_card(self.task_id, actor).events.all(), actor, start=0)
+        card = find_card(self.task_id, actor)
+        return self.news(card.board_id, card.events.all(), actor, start=0)
 
 
 def _document(event: Event) -> documents.Document:

@@ -20,12 +20,13 @@ def following(cockpit, *words, env=None):
 
 
 def test_watch_misses_and_repeats_nothing_as_a_server_comes_and_goes(installation):
-    installation.run("kanban", "init")
+    installation.run("kanban", "init", "shop")
     installation.card("Before")
     with following(installation, "watch", "--json") as watch:
+        installation.run("kanban", "boards", "create", "other", "--switch")
         for change in (lambda: None, installation.serve, lambda: installation.stop(signal.SIGKILL)):
             change()
-            card = installation.card("News")
+            card = installation.card("News", "--board", "shop")
             assert json.loads(watch.stdout.readline())["task_id"] == card
         watch.send_signal(signal.SIGINT)
         assert watch.communicate(timeout=60) == ("", "")

@@ -47,9 +47,8 @@ def test_a_chat_has_four_verbs_and_none_of_a_founders(board, chat):
     ],
 )
 def test_a_chat_chooses_no_command_path_or_new_tenant(board, chat, choice):
-    assert "Leave it out" in call_tool("kanban_create", {"title": "A", **choice}, chat)["error"].replace(
-        "leave it to the board", "Leave it out"
-    )
+    refusal = call_tool("kanban_create", {"title": "A", **choice}, chat)["error"]
+    assert "only a founder" in refusal.lower() or "cannot choose a path" in refusal
     assert not Card.objects.exists()
 
 

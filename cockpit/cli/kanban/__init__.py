@@ -86,7 +86,7 @@ def _follow(command: Following, news: Reply, terminal: Terminal, *, as_json: boo
         _say_each(news.data["events"], terminal)
     elif news.text:
         terminal.say(news.text)
-    terminal.ask_again(news.data["cursor"], news.data["wait"])
+    terminal.ask_again(news.data["board"], news.data["cursor"], news.data["wait"])
 
 
 def _say_each(documents: list[object], terminal: Terminal) -> None:

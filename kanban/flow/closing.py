@@ -165,20 +165,26 @@ class FileInPalace(CardCommand):
     """File a finalized card in MemPalace, or try a failed export again now."""
 
     verb = "mempalace"
+    button = "MemPalace export"
     statuses = frozenset({Status.ARCHIVED})
 
     cancel: Annotated[bool, Arg("Stop trying to file it.")] = False
 
-    def apply(self, card: Card, actor: Actor) -> Reply:
-        export = palace.export_of(card)
-        if export and export.state == "filed":
-            raise RefusalError(f"{card.id} is already in MemPalace, as {export.detail}. Search for it there.")
+    @classmethod
+    def objection(cls, card: Card, actor: Actor) -> str | None:
+        if objection := super().objection(card, actor):
+            return objection
         if card.cancelled:
-            raise RefusalError(f"{card.id} was discarded. Only finalized work is filed.")
+            return f"{card.id} was discarded. Only finalized work is filed."
+        if (export := palace.export_of(card)) and export.state == "filed":
+            return f"{card.id} is already in MemPalace, as {export.detail}. Search for it there."
+        return None
+
+    def apply(self, card: Card, actor: Actor) -> Reply:
         if not self.cancel:
             palace.request_export(card, actor)
             return standing(card, "The dispatcher files it in MemPalace.")
-        if export is None:
+        if palace.job_of(card) is None:
             raise RefusalError(f"{card.id} is not waiting for MemPalace. There is nothing to cancel.")
         card.jobs.filter(kind=palace.JOB).delete()
         record(card, actor, "palace_cancelled")

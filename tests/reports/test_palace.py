@@ -180,3 +180,7 @@ def test_the_cards_buttons_stop_an_export_and_remove_a_file(finalized, attempt, 
         form = read(founder.get(partial(name, finalized).values("hx-get")[-1]))
         assert founder.post(f"/do/{verb}/", form.form_data()).status_code == 302
     assert (palace.export_of(finalized), finalized.attachments.count()) == (None, 0)
+
+
+def test_the_card_page_shows_the_handoff_the_files_and_the_export(finalized, founder):
+    assert {"handoff", "attachments", "palace"} <= set(read(founder.get(f"/c/{finalized.id}/")).values("id"))

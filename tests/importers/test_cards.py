@@ -101,6 +101,8 @@ def test_a_block_gets_its_reason_from_wherever_hermes_has_it(move_in, hermes):
         hermes.card(number, "blocked", last_failure_error="no such skill" if number == 3 else None)
     hermes.event(1, "blocked", {"reason": "An old reason"})
     hermes.event(1, "gave_up", {"error": "pid 7 not alive"})
+    hermes.event(4, "blocked", {"reason": "review-required: of an earlier block"})
+    hermes.event(4, "blocked", {"reason": None})
     hermes.run(2, "blocked", summary="Waiting for the supplier")
 
     assert move_in().about("no recorded reason") == [card_id(4)]

@@ -73,7 +73,7 @@ def _write_table(archive: zipfile.ZipFile, label: str, report: Report) -> int:
     if label in format.SECRET_ROWS:
         rows = rows.exclude(format.SECRET_ROWS[label])
     encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_text).encode
-    total = rows.count()
+    total: int = rows.count()
     member = archive.open(format.table_file(label), "w", force_zip64=True)
     # A lone surrogate can only be inside a JSON string, where this spells it as JSON does.
     with io.TextIOWrapper(member, encoding="utf-8", errors="backslashreplace", newline="\n") as lines:

@@ -179,7 +179,7 @@ class History:
         return dict(zip(RUN_COLUMNS, (*ours, values.line(profile, where, 64), *times, *ending), strict=True)), started
 
     def _events(self, story: Story) -> None:
-        seen, add, now = story.seen, self._to.events.add, time.time()
+        seen, add, now, of_last_run = story.seen, self._to.events.add, time.time(), story.reason
         for number, run, kind, payload, created in self._database.execute(
             "SELECT id, run_id, kind, payload, created_at FROM task_events WHERE task_id = ? ORDER BY id",
             [story.source_id],
@@ -189,8 +189,9 @@ class History:
                 continue
             values = story.values if is_new else Values()
             said, payload = values.object(payload, where)
-            if kind in _GIVE_A_REASON and (reason := said.get("reason") or said.get("error")):
-                story.reason = f"Hermes gave up: {reason}" if kind == "gave_up" else str(reason)
+            if kind in _GIVE_A_REASON:
+                reason = str(said.get("reason") or said.get("error") or "")
+                story.reason = f"Hermes gave up: {reason}" if reason and kind == "gave_up" else reason or of_last_run
             if not is_new:
                 continue
             if "run_id" in said and (here := seen.runs.get(str(said["run_id"]))) and here != said["run_id"]:

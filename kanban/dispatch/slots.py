@@ -55,7 +55,9 @@ _holding_questions = prepared(
     ).select_related("wormhole")
 )
 _cooldowns = prepared(lambda now: Cooldown.objects.filter(until__gt=now))
-_limited_boards = prepared(lambda: Board.objects.filter(Q(paused=True) | Q(max_running__isnull=False)))
+_limited_boards = prepared(
+    lambda: Board.objects.filter(Q(paused=True) | Q(archived=True) | Q(max_running__isnull=False))
+)
 _limited_profiles = prepared(lambda: Profile.objects.filter(Q(engine="") | Q(max_running__isnull=False)))
 _paused_installation = prepared(lambda: Installation.objects.filter(paused=True))
 _halting_cards = prepared(lambda: Card.objects.filter(halts_subcards=True).values_list("id", flat=True))
@@ -147,6 +149,9 @@ class Slots:
         if _paused_installation():
             yield Hold(_EVERY_CARD, "Everything is paused. `cockpit flow resume` ends that.", plans=_EVERY_PLAN)
         for board in self._limited_boards:
+            if board.archived:
+                reason = f"Board {board.slug} is archived. `cockpit flow restore-board {board.slug}` brings it back."
+                yield Hold(Q(board=board.slug), reason, plans=(Scope.BOARD, board.slug))
             if board.paused:
                 reason = f"Board {board.slug} is paused. `cockpit flow resume --board {board.slug}` ends that."
                 yield Hold(Q(board=board.slug), reason, plans=(Scope.BOARD, board.slug))

@@ -19,7 +19,7 @@ from profiles.models import Profile
 
 MAX_DESTINATIONS = 10
 
-DestinationName = Annotated[Name, Arg("Your name for it, such as phone.", positional=True)]
+DestinationName = Annotated[Name, Arg("The name that you gave it.", "destination", "NAME", positional=True)]
 Switch = Literal["on", "off"] | None
 
 
@@ -28,7 +28,7 @@ class AddDestination(Command):
 
     verb = "add-destination"
 
-    name: DestinationName
+    name: Annotated[Name, Arg("Your name for it, such as phone.", positional=True)]
     url: Annotated[FilledText, Field(repr=False), Arg("An Apprise URL. It is never shown again.", in_form=False)]
 
     _service: str = PrivateAttr()

@@ -15,7 +15,7 @@
 
   function tell({ title, body, path }) {
     if (document.hasFocus() || window.Notification?.permission !== "granted" || localStorage.getItem("quiet")) return;
-    // One tag, so that several tabs and a burst leave one notification.
+    // One tag, so that several tabs leave one notification.
     const note = new Notification(title, { body, tag: `cockpit:${path}`, icon: "/static/mark.svg" });
     note.onclick = () => {
       note.close();
@@ -40,7 +40,7 @@
     asking = true;
     while (wanted) {
       wanted = false;
-      // The page shows a lost connection, and its return is a change.
+      // The page itself shows a lost connection.
       await ask().catch(() => {});
       await new Promise((resume) => setTimeout(resume, REST_MS));
     }
@@ -49,5 +49,9 @@
 
   new MutationObserver(retitle).observe(document.head, { childList: true, subtree: true });
   document.addEventListener("live:changed", look);
+  // Whatever happened while the connection was lost sent no signal.
+  new MutationObserver((changes) => {
+    if (changes.some(({ oldValue }) => oldValue === "lost") && document.body.dataset.connection === "live") look();
+  }).observe(document.body, { attributeFilter: ["data-connection"], attributeOldValue: true });
   look();
 })();

@@ -15,7 +15,7 @@ from kanban.models.plan import OPEN_STATES
 from kanban.plans import queries
 from kanban.plans.document import ORIGINAL, Document, is_card_id
 from kanban.plans.proposing import workspace_of
-from kanban.plans.templates import TEMPLATES
+from kanban.plans.templates import TEMPLATES, template_named
 
 _SCREENFUL = 30
 _DECIDED_SHOWN = 10
@@ -26,12 +26,11 @@ def index(request: HttpRequest) -> HttpResponse:
     size = sizes(request).get("plans", _SCREENFUL)
     plans = list(queries.open_plans()[: size + 1])
     decided = Plan.objects.exclude(state__in=OPEN_STATES).select_related("board").order_by("-created_at")
-    templates = [(each, [f"{step.name}={step.profile}" for step in each.steps]) for each in TEMPLATES.values()]
     context = {
         "plans": plans[:size],
         "more": 3 * size * (len(plans) > size),
         "decided": decided[:_DECIDED_SHOWN],
-        "templates": templates,
+        "templates": TEMPLATES.values(),
     }
     return render(request, "plans/index.html", context)
 
@@ -76,9 +75,22 @@ def form(request: HttpRequest, plan_id: str, verb: str) -> HttpResponse:
         opened.was = _typed(_planned_card(document, key) if verb == "edit-plan-card" else _original(plan, document))
         for flag, value in opened.was.items():
             opened.typed.setlist(flag, value if isinstance(value, list) else [value])
-    return render(
-        request, "verbs/form.html" if "HX-Request" in request.headers else "verbs/page.html", {"form": opened}
-    )
+    return _shown(request, opened)
+
+
+@require_safe
+def template_form(request: HttpRequest, name: str) -> HttpResponse:
+    given = request.GET.copy()
+    given["template"] = name
+    given.setlist("role", [f"{step.name}={step.profile}" for step in template_named(name).steps])
+    opened = VerbForm.opened("propose-template", actor_of(request), given)
+    opened.fixed.append("template")
+    return _shown(request, opened)
+
+
+def _shown(request: HttpRequest, opened: VerbForm) -> HttpResponse:
+    template = "verbs/form.html" if "HX-Request" in request.headers else "verbs/page.html"
+    return render(request, template, {"form": opened})
 
 
 def _revision(request: HttpRequest) -> int | None:

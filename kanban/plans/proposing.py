@@ -93,7 +93,7 @@ def check(plan: Plan, actor: Actor, document: Document) -> None:
         raise RefusalError("The plan would change nothing. Give it at least one card, or reject it.")
     if actor.run:
         _check_agents_choices(plan, document)
-    _check_profiles(document)
+    _check_profiles(plan, document)
     for card in document.cards:
         if workspace_of(card, plan) == WorkspaceKind.WORKTREE and not plan.board.repository:
             raise RefusalError(
@@ -119,13 +119,14 @@ def owners(document: Document) -> list[str]:
     return [name for name in dict.fromkeys(named) if isinstance(name, str)]
 
 
-def _check_profiles(document: Document) -> None:
+def _check_profiles(plan: Plan, document: Document) -> None:
     known = list(Profile.objects.values_list("name", flat=True))
     if unknown := [name for name in owners(document) if name not in known]:
         offered = [name for name in known if name != NEVER_PICKED]
+        starter = " Or make them with `cockpit profile starter --engine ENGINE`." * plan.source.startswith("template")
         raise NotFoundError(
             f"The plan names the unknown profile{'s' * (len(unknown) > 1)} {', '.join(unknown)}. "
-            f"Choose from: {', '.join(offered[:30])}{', …' * (len(offered) > 30)}."
+            f"Choose from: {', '.join(offered[:30])}{', …' * (len(offered) > 30)}.{starter}"
         )
 
 

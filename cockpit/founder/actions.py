@@ -30,7 +30,7 @@ def quick_actions(card: Card, actor: Actor, verbs: Iterable[str]) -> list[Action
     """Those of these verbs that the card affords."""
     named = (commands().get(verb) for verb in verbs)
     return [
-        Action(each.verb, each.button)
+        Action(each.verb, each.button, "primary" if each.verb == "approve" else "")
         for each in named
         if each and issubclass(each, CardCommand) and _in_lane(each, card) and each.objection(card, actor) is None
     ]

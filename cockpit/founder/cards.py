@@ -1,6 +1,9 @@
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -13,16 +16,23 @@ from cockpit.founder.paging import sizes
 from kanban.actor import Actor
 from kanban.flow.argv import compose
 from kanban.flow.closing import Solve
-from kanban.models import Card, Landing, Lane, Run, Status, WorkspaceKind
+from kanban.models import Attachment, Card, Comment, Event, Landing, Lane, Question, Run, Status, WorkspaceKind
 from kanban.models.card import FINISHED
+from kanban.prepared import prepared
+from kanban.queries.handoff import MARKER
 from kanban.queries.lookup import find_card
 from kanban.queries.subcards import progress
 from kanban.queries.usage import totals
 from kanban.queries.waiting import waits
-from kanban.queries.workbench import open_questions
 from kanban.workspaces.location import location
 
 _SCREENFUL = {"comments": 30, "history": 30, "runs": 10, "parents": 15, "children": 15, "subcards": 15}
+
+_questions = prepared(lambda card: Question.objects.filter(wormhole__card=card, wormhole__closed_at=None))
+# Most cards have none of these, and asking is far cheaper than drawing nothing.
+_a_handoff = prepared(lambda card: Comment.objects.filter(card=card, body__icontains=MARKER).values_list("id")[:1])
+_a_file = prepared(lambda card: Attachment.objects.filter(card=card).values_list("id")[:1])
+_a_lost_file = prepared(lambda card: Event.objects.filter(card=card, kind="artifacts_not_kept").values_list("id")[:1])
 
 
 @require_safe
@@ -30,32 +40,25 @@ def page(request: HttpRequest, card_id: str) -> HttpResponse:
     actor = actor_of(request)
     card = find_card(card_id, actor)
     limits = _SCREENFUL | sizes(request)
-    related = Card.objects.values("id", "title", "status", "lane", "reviews", "reworks").order_by("created_at")
-    lists: dict[str, QuerySet[Any, Any]] = {
-        "comments": card.comments.order_by("-id"),
-        "history": card.events.exclude(kind__in=history.UNTOLD).order_by("-id"),
-        "runs": card.runs.order_by("-id"),
-        "parents": related.filter(child_links__child=card),
-        "children": related.filter(parent_links__parent=card),
-        "subcards": related.filter(under=card),
-    }
     # One row too many says that there are more.
-    rows = {name: list(found[: limits[name] + 1]) for name, found in lists.items()}
+    rows = {name: _first(name, limits[name] + 1)(card.id) for name in _SCREENFUL}
     shown = {name: found[: limits[name]] for name, found in rows.items()}
-    runs = shown["runs"]
-    live = next((run for run in runs if run.ended_at is None), None)
-    questions = open_questions([card.id]).get(card.id)
+    runs, questions = shown["runs"], _questions(card.id)
+    related = {other["id"]: other for name in ("subcards", "children", "parents") for other in shown[name]}
     context = shown | {
         "card": card,
         "more": {name: 3 * limits[name] for name in rows if len(rows[name]) > limits[name]},
         "comments": shown["comments"][::-1],
         "history": [history.sentence(event) for event in shown["history"]],
+        "results": [other for other in related.values() if other["gist"] and other["status"] in FINISHED],
         "actions": action_bar(card, actor),
         "operable": card.lane == Lane.FOUNDERS and card.status != Status.ARCHIVED,
         "may_wait": card.lane == Lane.FOUNDERS and card.status not in FINISHED,
         "questions": questions,
         "wait": None if questions and card.status == Status.BLOCKED else waits([card]).get(card.id),
-        "live": live,
+        "live": next((run for run in runs if run.ended_at is None), None),
+        "has_handoff": card.metadata or _a_handoff(card.id),
+        "has_files": _a_file(card.id) or _a_lost_file(card.id),
         "progress": progress([card.id]).get(card.id) if rows["subcards"] else None,
         "usage": totals(card.runs.all()) if runs else None,
         "seen": _last_observed(card, runs),
@@ -64,6 +67,25 @@ def page(request: HttpRequest, card_id: str) -> HttpResponse:
         "in_worktree": card.workspace_kind == WorkspaceKind.WORKTREE,
     }
     return render(request, "founder/parts/card.html" if "X-Drawer" in request.headers else "founder/card.html", context)
+
+
+@lru_cache(maxsize=64)
+def _first(name: str, count: int) -> Callable[..., list[Any]]:
+    return prepared(lambda card: _list(name, card)[:count])
+
+
+def _list(name: str, card: Any) -> QuerySet[Any, Any]:
+    gist = Substr("summary", 1, 600, output_field=TextField())
+    related = Card.objects.values("id", "title", "status", "lane", "assignee", "reviews", "reworks", gist=gist)
+    lists: dict[str, QuerySet[Any, Any]] = {
+        "comments": Comment.objects.filter(card=card).order_by("-id"),
+        "history": Event.objects.filter(~Q(kind__in=history.UNTOLD), card=card).order_by("-id"),
+        "runs": Run.objects.filter(card=card).order_by("-id"),
+        "parents": related.filter(child_links__child=card).order_by("created_at"),
+        "children": related.filter(parent_links__parent=card).order_by("created_at"),
+        "subcards": related.filter(under=card).order_by("created_at"),
+    }
+    return lists[name]
 
 
 def _last_observed(card: Card, runs: list[Run]) -> Run | None:

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from django.http import QueryDict
 
+from cockpit.founder.lanes import check_lane
 from cockpit.founder.values import Value, current_values, name_in, options_for
 from kanban.actor import Actor
 from kanban.errors import ForbiddenError, NotFoundError, UsageError
@@ -16,13 +17,19 @@ from kanban.flow.command import CardCommand, Command, Parameter, Reply
 from kanban.flow.execute import execute, fingerprint
 from kanban.flow.registry import commands
 from kanban.folders import home
-from kanban.models import Card, Lane, Question
+from kanban.models import Card, Question
 from kanban.queries.lookup import find_card
 from kanban.queries.workbench import open_questions
 
 # Fields that no one types, but that a form carries to say what it is about.
 _CARRIED = ("id", "commit")
-_TITLES = {"create": "Create card", "set-board": "Save settings", "demo": "Run the demo", "budget": "Set budget"}
+_TITLES = {
+    "create": "Create card",
+    "detach": "Remove file",
+    "set-board": "Save settings",
+    "demo": "Run the demo",
+    "budget": "Set budget",
+}
 _LABELS = {"in": "Or in", "to": "Profile", "no-block": "Do not block"}
 _UNFOLDED = 7
 
@@ -53,6 +60,9 @@ class VerbForm:
         form.check_lane()
         form.fixed = [each.flag for each in form.command.parameters() if given.get(each.flag) and _is_subject(each)]
         form.was = current_values(form.command, given, actor)
+        # An inline edit has one field.
+        if form.only:
+            form.was = {flag: value for flag, value in form.was.items() if flag == form.only}
         for flag, value in form.was.items():
             form.typed.setlistdefault(flag, value if isinstance(value, list) else [value])
         if form.card:
@@ -82,15 +92,7 @@ class VerbForm:
             self.card, self.seen = card, fingerprint(card)
 
     def check_lane(self) -> None:
-        # A parent is only named: the card that changes is its child.
-        changed = [
-            each.flag for each in self.command.parameters() if each.arg.picks == "card" and each.flag != "parent"
-        ]
-        ids = [text.replace("\0", "") for flag in changed for text in self.typed.getlist(flag)]
-        lanes = {*self.typed.getlist("lane"), *Card.objects.filter(id__in=ids).values_list("lane", flat=True)}
-        allowed = {"", Lane.FOUNDERS, *([Lane.HANDED_OUT] if self.command.verb == "collapse" else [])}
-        if refused := sorted(lanes - allowed):
-            raise ForbiddenError(f"Lane {refused[0][:9]} is read-only in the browser. Type the command in a terminal.")
+        check_lane(self.command, dict(self.typed.lists()))
 
     @cached_property
     def card(self) -> Card | None:
@@ -128,6 +130,14 @@ class VerbForm:
         return getattr(self.command, "button", "") or _TITLES.get(self.verb, plain)
 
     @property
+    def submit_label(self) -> str:
+        return "Save" if self.verb == "edit" else self.title
+
+    @property
+    def only(self) -> str:
+        return self.typed.get("_only", "")
+
+    @property
     def heading(self) -> str:
         return f"Settings of board {self.typed.get('slug')}" if self.verb == "set-board" else self.title
 
@@ -146,7 +156,8 @@ class VerbForm:
 
     @cached_property
     def fields(self) -> list[Field]:
-        in_order = sorted(self._parameters, key=lambda each: not (each.flag == "title" or each.arg.multiline))
+        wanted = [each for each in self._parameters if self.only in ("", each.flag) or each.flag in self.fixed]
+        in_order = sorted(wanted, key=lambda each: not (each.flag == "title" or each.arg.multiline))
         return [self._field(parameter) for parameter in in_order]
 
     @property
@@ -183,7 +194,7 @@ class VerbForm:
             widget = "select"
         else:
             widget = "textarea" if arg.multiline or parameter.shape == "json" or "\n" in value else "input"
-        return Field(parameter, label, widget, value, options_for(parameter, self.typed))
+        return Field(parameter, label, widget, value, options_for(parameter))
 
 
 def line_to_copy(words: list[str]) -> str:

@@ -47,8 +47,15 @@ _PHRASES = {
     "pushed": "pushed {branch} to {remote}",
     "pull_request_opened": "opened a pull request",
     "pull_request_closed": "saw its pull request closed",
-    "sent_back": "sent it back to its owner",
-    "attached": "attached a file",
+    "sent_back": "sent it back to its owner for rework",
+    "attached": "attached {filename}",
+    "attachment_removed": "removed {filename}",
+    "artifacts_not_kept": "declared artifacts that could not be kept",
+    "palace_requested": "asked for it to be filed in MemPalace",
+    "palace_filed": "filed it in MemPalace",
+    "palace_cancelled": "stopped its export to MemPalace",
+    "imported": "handed it over to this cockpit",
+    "woke": "woke it at its scheduled time",
     "merge_failed": "could not merge it",
     "workspace_freed": "freed its workspace",
     "push_requested": "asked for {branch} to be pushed",
@@ -67,6 +74,7 @@ _PHRASES = {
     "job_failed": "could not finish the job {job}",
 }
 _QUOTED = ("question", "note", "reason", "error", "command")
+_UNSAID: dict[str, object] = {"assignee": "nobody", "previous": "nobody", "filename": "a file"}
 _FIELDS = {"tenant_id": "tenant", "title_shared": "title's visibility", "workspace_kind": "workspace"}
 
 # The run's own entry tells these.
@@ -83,12 +91,18 @@ class Sentence:
     at: datetime
 
 
+def has_words_for(kind: str) -> bool:
+    return kind in _PHRASES or kind in Outcome.values or kind in UNTOLD
+
+
 def sentence(event: Event) -> Sentence:
-    said = event.payload
-    facts = defaultdict(lambda: "nobody", {name: value for name, value in said.items() if value is not None})
-    facts["fields"] = ", ".join(_FIELDS.get(name, name.replace("_", " ")) for name in said.get("fields", ()))
+    # An imported event can hold anything.
+    said = event.payload if isinstance(event.payload, dict) else {}
+    facts = _UNSAID | {name: value for name, value in said.items() if value is not None}
+    changed = said["fields"] if isinstance(said.get("fields"), list) else []
+    facts["fields"] = ", ".join(_FIELDS.get(name, name.replace("_", " ")) for name in map(str, changed)) or "details"
     if event.kind in _PHRASES:
-        phrase = _PHRASES[event.kind].format_map(facts)
+        phrase = _PHRASES[event.kind].format_map(defaultdict(lambda: "(unknown)", facts))
     elif event.kind in Outcome.values:
         phrase = f"ended the run: {Outcome(event.kind).label.lower()}"
     else:

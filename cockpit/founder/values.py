@@ -1,6 +1,5 @@
 """What a form's fields start from, and what they offer."""
 
-from django.db.models import Q
 from django.http import QueryDict
 
 from kanban.actor import Actor
@@ -8,13 +7,10 @@ from kanban.flow.boards import SetBoard
 from kanban.flow.command import Command, Parameter
 from kanban.flow.editing import Edit
 from kanban.models import Board, Card
-from kanban.models.card import UNARCHIVED
 from kanban.queries.lookup import find_board, find_card
 from profiles.models import Profile, Tenant
 
 Value = str | list[str]
-
-_CARDS_OFFERED = 200
 
 
 def name_in(typed: QueryDict, flag: str) -> str:
@@ -47,24 +43,14 @@ def _as_typed(value: object) -> Value:
     return "" if value is None else str(value).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def options_for(parameter: Parameter, typed: QueryDict) -> list[tuple[str, str]]:
+def options_for(parameter: Parameter) -> list[tuple[str, str]]:
     """Values with their labels."""
     match parameter.arg.picks:
         case "board":
-            return list(Board.objects.values_list("slug", "name"))
+            return list(Board.objects.filter(archived=False).values_list("slug", "name"))
         case "tenant":
             return [(tenant.slug, str(tenant)) for tenant in Tenant.objects.all()]
         case "profile":
             profiles = Profile.objects.values_list("name", "engine")
             return [(name, f"{name} ({engine or 'person'})") for name, engine in profiles]
-        case "card":
-            named = [name_in(typed, flag) for flag in ("id", "parent", "child")]
-            boards = Board.objects.filter(Q(slug=name_in(typed, "board")) | Q(slug__in=_boards_of(named)))
-            cards = Card.objects.filter(status__in=UNARCHIVED).exclude(id__in=named)
-            cards = cards.filter(board__in=boards) if boards else cards
-            return list(cards.order_by("-version").values_list("id", "title")[:_CARDS_OFFERED])
     return [(choice, choice) for choice in parameter.choices]
-
-
-def _boards_of(card_ids: list[str]) -> list[str]:
-    return list(Card.objects.filter(id__in=card_ids).values_list("board", flat=True))

@@ -9,6 +9,7 @@ from typing import Any
 
 from django import template
 from django.contrib.admin.utils import quote
+from django.db.models import Count
 from django.http import QueryDict
 from django.template.context import RequestContext
 from django.utils import timezone
@@ -17,16 +18,32 @@ from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 
 from cockpit.access import actor_of
+from cockpit.founder.actions import Action
 from cockpit.founder.forms import VerbForm
 from kanban.dispatch import health
 from kanban.durations import format_duration
-from kanban.models import Board, Budget, Installation, Outcome, Status, Wormhole
+from kanban.models import Board, Budget, Card, Installation, Outcome, Status, Wormhole
+from kanban.prepared import prepared
 from kanban.queries.usage import describe_amount
 
 register = template.Library()
 
+_ANY_CARD = "CARD_ID"
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+_boards = prepared(lambda: Board.objects.filter(archived=False).values("slug", "name", "paused"))
+_paused = prepared(lambda: Installation.objects.filter(paused=True).values_list("id"))
+_wormholes = prepared(
+    lambda: (
+        Wormhole.objects.filter(closed_at=None, card__board__archived=False)
+        .order_by()
+        .values_list("blocking")
+        .annotate(Count("id"))
+    )
+)
+
 
 @register.simple_tag
+@cache
 def icon(name: str) -> SafeString:
     """One of the symbols in `icons.html`. Each status is one."""
     return format_html('<svg class="icon icon-{0}" aria-hidden="true"><use href="#i-{0}"/></svg>', name)
@@ -38,11 +55,36 @@ def status(value: str) -> SafeString:
 
 
 @register.simple_tag
-def verb(name: str, label: str, css: str = "", symbol: str = "", **flags: Any) -> SafeString:
-    """A button that opens the command's form, with these first values: `{% verb "block" "Block" id=card.id %}`."""
+def verb(name: str, label: str, css: str = "", symbol: str = "", sheet: str = "", **flags: Any) -> SafeString:
+    """A button that opens the command's form, with these first values: `{% verb "block" "Block" id=card.id %}`.
+
+    The form is modal, unless `sheet` names a place in the page: "card" means `#card-sheet`.
+    """
     return format_html(
-        '<button type="button" class="button {}" data-verb="{}" hx-get="/do/{}/?{}" hx-target="#sheet">{}{}</button>',
-        *(css, name, name, _query(flags), icon(symbol) if symbol else "", label),
+        '<button type="button" class="button {}" data-verb="{}" hx-get="/do/{}/?{}" hx-target="#{}sheet">{}{}</button>',
+        *(css, name, name, _query(flags), sheet and f"{sheet}-", icon(symbol) if symbol else "", label),
+    )
+
+
+@register.simple_tag
+def verbs(actions: list[Action], card: Card, css: str = "", sheet: str = "") -> SafeString:
+    buttons = "".join(_button_for(action, css, sheet) for action in actions)
+    return mark_safe(buttons.replace(_ANY_CARD, escape(card.id)))
+
+
+@cache
+def _button_for(action: Action, css: str, sheet: str) -> SafeString:
+    place = "comment" if sheet and action.verb == "comment" else sheet
+    return verb(action.verb, action.label, f"{css} {action.css}".strip(), sheet=place, id=_ANY_CARD)
+
+
+@register.simple_tag
+def edit(card: Card, flag: str, sheet: str, noun: str = "") -> SafeString:
+    """A pencil that opens `edit` with this one field."""
+    return format_html(
+        '<button type="button" class="button quiet small pencil" data-edit="{0}" aria-label="Edit the {1}" '
+        'hx-get="/do/edit/?id={2}&amp;_only={0}" hx-target="#{3}-sheet">{4}</button>',
+        *(flag, noun or flag, card.id, sheet, icon("edit")),
     )
 
 
@@ -65,17 +107,45 @@ def more(context: RequestContext, key: str, size: int, left: int = 0) -> SafeStr
     return format_html('<a class="more" href="?{}" data-in-place>{}</a>', query.urlencode(), label)
 
 
+@register.simple_tag(takes_context=True)
+def tab(context: RequestContext, path: str, label: str, symbol: str) -> SafeString:
+    """In the bar. A phone has no room for these, and lists them in the account menu."""
+    current = "page" if context.request.path.startswith(path) else "false"
+    markup = '<a class="tab off-phone" href="{}" aria-current="{}">{}<span>{}</span></a>'
+    return format_html(markup, path, current, icon(symbol), label)
+
+
 @register.simple_tag
 def frame() -> dict[str, Any]:
     """What surrounds every page."""
-    boards = list(Board.objects.values("slug", "name"))
+    boards = _boards()
     return {
         "boards": boards,
         "only_board": boards[0]["slug"] if len(boards) == 1 else "",
-        "wormholes": Wormhole.objects.filter(closed_at=None).count(),
-        "paused": Installation.objects.filter(paused=True).exists(),
+        "wormholes": sum(count for _, count in _wormholes()),
+        "paused": bool(_paused()),
         "trouble": health.trouble(),
     }
+
+
+@register.filter
+def particulars(card: Card) -> SafeString:
+    """Where a card in a list is from, whose it is, and how long it has stood."""
+    facts = (card.board.name, card.assignee_id, card.tenant_id, card.priority and f"Priority {card.priority}")
+    spans = "".join(f"<span>{escape(fact)}</span>" for fact in facts if fact)
+    return mark_safe(f'<span class="id">{escape(card.id)}</span>{spans}{ago(card.moved_at)}')
+
+
+@register.filter
+def ago(moment: datetime) -> SafeString:
+    seconds = (timezone.now() - moment).total_seconds()
+    units = (f"{seconds // size:.0f}{unit} ago" for unit, size in _UNITS if seconds >= size)
+    return _time(timezone.localtime(moment), next(units, "just now"))
+
+
+def _time(local: datetime, words: str) -> SafeString:
+    exact = local.isoformat(timespec="seconds")
+    return mark_safe(f'<time datetime="{exact}" title="{exact[:10]} {exact[11:19]} {local.tzname()}">{words}</time>')
 
 
 @register.filter
@@ -85,14 +155,7 @@ def when(moment: datetime | None) -> str:
         return ""
     local = timezone.localtime(moment)
     year = "" if local.year == timezone.now().year else f" {local.year}"
-    return format_html(
-        '<time datetime="{}" title="{}">{}</time>',
-        *(
-            local.isoformat(timespec="seconds"),
-            f"{local:%Y-%m-%d %H:%M:%S %Z}",
-            f"{local.day} {local:%b}{year}, {local:%H:%M}",
-        ),
-    )
+    return _time(local, f"{local.day} {local:%b}{year}, {local:%H:%M}")
 
 
 @register.filter
@@ -103,7 +166,7 @@ def ticks(sentence: str) -> SafeString:
 
 
 def _code_or_link(found: re.Match[str]) -> str:
-    return f"<code>{found[1]}</code>" if found[1] else f'<a class="id" href="/c/{found[2]}/">{found[2]}</a>'
+    return f"<code>{found[1]}</code>" if found[1] else f'<a class="id" data-drawer href="/c/{found[2]}/">{found[2]}</a>'
 
 
 @register.filter

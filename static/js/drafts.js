@@ -6,7 +6,7 @@
   const named = (form, name) => [...form.elements].filter((field) => field.name === name);
 
   function mark() {
-    for (const button of document.querySelectorAll("[data-verb][hx-get]")) {
+    for (const button of document.querySelectorAll(":is([data-verb], [data-edit])[hx-get]")) {
       button.toggleAttribute("data-has-draft", `draft:${button.getAttribute("hx-get")}` in sessionStorage);
     }
   }

@@ -44,6 +44,7 @@
     drawer.close();
     content.replaceChildren();
     delete content.dataset.source;
+    if (new URL(body.dataset.under).search !== location.search) history.replaceState(history.state, "", body.dataset.under);
     delete body.dataset.under;
     document.title = title;
     behind().forEach((part) => (part.inert = false));

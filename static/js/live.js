@@ -29,7 +29,7 @@
   }
 
   const callbacks = {
-    beforeNodeMorphed: (node) => !node.hasAttribute?.("data-keep"),
+    beforeNodeMorphed: (node, next) => !node.hasAttribute?.("data-keep") && !node.isEqualNode(next),
     beforeAttributeUpdated: (name, node) => !(name === "open" && node.tagName === "DETAILS"),
   };
 
@@ -128,6 +128,13 @@
   window.addEventListener("online", refreshNow);
   document.addEventListener("live:morphed", connect);
   document.addEventListener("live:refresh", refreshNow);
+  // A list that has grown by scrolling keeps its length.
+  document.addEventListener("live:size", ({ detail }) => {
+    const url = new URL(address());
+    url.searchParams.set(detail.name, detail.size);
+    if (body.dataset.under) body.dataset.under = url;
+    else history.replaceState(history.state, "", url);
+  });
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[data-in-place]");
     if (!link) return;

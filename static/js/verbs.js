@@ -69,12 +69,13 @@
     toast(detail.text, { link: detail.card && `/c/${detail.card}/` });
     document.dispatchEvent(new Event("live:refresh"));
   });
+  document.addEventListener("toast", ({ detail }) => toast(detail.text, detail));
   document.addEventListener("live:morphed", () => htmx.process(document.body));
   // Escape closes a dialog by itself.
   document.addEventListener("close", ({ target }) => target.id === "sheet" && !target.open && target.firstChild && close(target), true);
 
   document.addEventListener("click", async ({ target }) => {
-    const button = target.closest("[data-verb]");
+    const button = target.closest("[data-verb], [data-edit]");
     if (button) opener = button.closest("details.menu")?.querySelector("summary") ?? button;
     for (const menu of document.querySelectorAll("details.menu[open]")) {
       if (button || !menu.contains(target)) menu.open = false;

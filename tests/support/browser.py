@@ -64,6 +64,10 @@ def go(page, url):
 def open_form(page, verb, within=None, **fields):
     """Clicks the verb's button and fills in its form, by flag."""
     (within or page).locator(f'[data-verb="{verb}"]:visible').first.click()
+    return fill_form(page, verb, **fields)
+
+
+def fill_form(page, verb, **fields):
     form = page.locator(f'form[action="/do/{verb}/"]')
     expect(form).to_be_visible()
     for name, value in fields.items():

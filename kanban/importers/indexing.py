@@ -1,4 +1,4 @@
-"""Indexing a large import for search after its commit, a slice at a time.
+"""Indexing a large import for search in the background, a slice at a time.
 
 On SQLite the index's triggers would take most of the time for which the import holds the write lock.
 """
@@ -6,26 +6,21 @@ On SQLite the index's triggers would take most of the time for which the import 
 import contextlib
 import time
 from collections.abc import Iterator
-from datetime import timedelta
 
 from django.db import connection
-from django.utils import timezone
 
-from kanban.importers.report import Report
 from kanban.jobs import enqueue
-from kanban.models import Job
 from kanban.search.sources import SOURCES, Source
 from kanban.transaction import write
 
 LARGE = 10_000  # Rows of one table.
-_JOB = "index_imported"
-_SLICE = 4000
+_SLICE = 1000
 _REST_SECONDS = 0.05  # In which other writers get their turn.
 
 
 @contextlib.contextmanager
 def put_off() -> Iterator[None]:
-    """Under the write lock. Rows added in the block are left to `catch_up`, or after a kill to a job."""
+    """Under the write lock. Rows added in the block are left to a job, which calls `catch_up`."""
     triggers = [trigger for source in SOURCES if (trigger := _trigger(source))]
     with connection.cursor() as cursor:
         for name, _ in triggers:
@@ -33,10 +28,10 @@ def put_off() -> Iterator[None]:
         yield
         for _, statement in triggers:
             cursor.execute(statement)
-    enqueue(_JOB, due=timezone.now() + timedelta(minutes=5))
+    enqueue("index_imported")
 
 
-def catch_up(report: Report) -> None:
+def catch_up() -> None:
     """Runs each trigger's own body for the rows that have no entry."""
     for source in SOURCES:
         if not (trigger := _trigger(source)):
@@ -54,10 +49,7 @@ def catch_up(report: Report) -> None:
                 with write(quietly=True):
                     cursor.execute(f"INSERT INTO unindexed SELECT * {missing} AND rowid BETWEEN %s AND %s", bounds)
                 time.sleep(_REST_SECONDS)
-                report.progress(f"Indexing {source.name}s for search", start, len(numbers))
             cursor.execute("DROP VIEW temp.unindexed")
-    with write(quietly=True):
-        Job.objects.filter(kind=_JOB).delete()
 
 
 def _trigger(source: Source) -> tuple[str, str] | None:

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from django.db import DataError, IntegrityError, OperationalError, connection, models
+from django.db import DataError, IntegrityError, connection, models
 
 from kanban.errors import RefusalError
 from kanban.folders import home
@@ -119,11 +119,7 @@ class Stage:
         except (IntegrityError, DataError) as error:
             raise RefusalError(f"The database refused a row ({str(error).splitlines()[0]}). {advice}") from None
         if self._is_large:
-            report.step("It is stored. What is left is indexing it for search.")
-            try:
-                indexing.catch_up(report)
-            except OperationalError as error:
-                report.step(f"The server will finish that, as it stopped here: {error}.")
+            report.step("Search finds these cards once the server has indexed them, which it does in the background.")
 
     def store(self) -> None:
         events_after = last_id(Event)

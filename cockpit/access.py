@@ -4,11 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from django.conf import settings
+from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import is_valid_path
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 
@@ -18,8 +22,11 @@ from profiles.models import Profile, TenantUser
 from profiles.people import time_zone_of
 
 # The API checks its own bearer tokens.
-_OPEN_PATHS = ("/healthz", "/login", "/logout/")
-_OPEN_PREFIXES = ("/login/", "/api/")
+_OPEN_PATHS = ("/healthz", "/login", "/login/", "/logout/")
+_OPEN_PREFIXES = ("/api/",)
+# The rest of such an address is a secret, which its view checks.
+_LINK_PREFIXES = ("/login/", "/invite/", "/s/")
+_TENANTS_PREFIXES = ("/t/", "/password/")
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -39,8 +46,18 @@ def identify(user: Any) -> Visitor:
     if not user.is_authenticated:
         return Visitor()
     if name := Profile.objects.filter(user=user.pk).values_list("name", flat=True).first():
-        return Visitor(founder=name)
+        return Visitor() if settings.COCKPIT_MODE == "tenant" else Visitor(founder=name)
     return Visitor(tenant=TenantUser.objects.filter(user=user.pk).values_list("tenant", flat=True).first() or "")
+
+
+def welcome_here() -> QuerySet[User]:
+    """Who may sign in to this process."""
+    active = User.objects.filter(is_active=True)
+    return active.filter(tenant_user__isnull=False, profile=None) if settings.COCKPIT_MODE == "tenant" else active
+
+
+def home_of(user: Any) -> str:
+    return "/t/" if identify(user).tenant else "/"
 
 
 def visitor_of(request: HttpRequest) -> Visitor:
@@ -77,8 +94,16 @@ class AccessMiddleware:
         path = request.path_info
         if path in _OPEN_PATHS or path.startswith(_OPEN_PREFIXES):
             return self.get_response(request)
+        if path.startswith(_LINK_PREFIXES):
+            response = self.get_response(request)
+            # Not "no-referrer", under which a browser sends a form with no Origin.
+            response["Referrer-Policy"] = "strict-origin"
+            response["X-Robots-Tag"] = "noindex, nofollow"
+            return response
+        if settings.COCKPIT_MODE == "tenant" and not is_valid_path(path):
+            return self.get_response(request)  # There is no such page, whoever asks.
         visitor = request.visitor = identify(request.user)  # type: ignore[attr-defined]
-        if visitor.founder or (visitor.tenant and f"{path}/".startswith("/t/")):
+        if visitor.founder or (visitor.tenant and f"{path}/".startswith(_TENANTS_PREFIXES)):
             with timezone.override(time_zone_of(visitor.founder)):
                 return self.get_response(request)
         if visitor.tenant and path == "/":

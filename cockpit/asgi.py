@@ -3,11 +3,14 @@ from importlib import import_module
 from typing import Any
 
 from channels.routing import ProtocolTypeRouter
+from django.conf import settings
 from django.core.asgi import get_asgi_application
 
 pages = get_asgi_application()
 
+from cockpit.front import guarded, refuse  # noqa: E402
 from cockpit.live.socket import PageSocket  # noqa: E402
+from cockpit.tenant.instance import STATIC_FILES  # noqa: E402
 
 
 async def http(scope: Any, receive: Any, send: Any) -> None:
@@ -19,4 +22,12 @@ async def http(scope: Any, receive: Any, send: Any) -> None:
         await pages(scope, receive, send)
 
 
-application = ProtocolTypeRouter({"http": http, "websocket": PageSocket.as_asgi()})
+async def tenants_http(scope: Any, receive: Any, send: Any) -> None:
+    if scope["path"].startswith("/static/") and not scope["path"].startswith(STATIC_FILES):
+        await refuse(scope, send, 404, "There is no such file.\n")
+    else:
+        await pages(scope, receive, send)
+
+
+_http = tenants_http if settings.COCKPIT_MODE == "tenant" else http
+application = guarded(ProtocolTypeRouter({"http": _http, "websocket": PageSocket.as_asgi()}))

@@ -1,5 +1,6 @@
 """The one settings file. Everything that differs between installations comes from the environment."""
 
+import hmac
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any
@@ -71,16 +72,43 @@ COCKPIT_URL = (COCKPIT_MODE == "tenant" and COCKPIT_TENANT_URL) or _public_url("
 # Whose X-Forwarded-For and X-Forwarded-Proto are believed.
 COCKPIT_PROXIES = _proxies("127.0.0.1,::1" if COCKPIT_URL else "")
 
+_FOR_TENANTS = COCKPIT_MODE == "tenant"
+_public = urlsplit(COCKPIT_URL.lower())
+_secure = _public.scheme == "https"
+
 DEBUG = False
 SECRET_KEY = secret_in(COCKPIT_HOME / "signing.key")
+if _FOR_TENANTS:
+    # Salted, so that neither process accepts a session that the other signed.
+    SECRET_KEY = hmac.new(SECRET_KEY.encode(), b"tenant instance", "sha256").hexdigest()
+
+# `cockpit.front` compares the port too.
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if COCKPIT_URL:
-    _public = urlsplit(COCKPIT_URL.lower())
     ALLOWED_HOSTS.append(split_domain_port(_public.netloc)[0])
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
-# Cookies ignore ports, so under Django's default name any other project on localhost would sign the founder out.
-SESSION_COOKIE_NAME = "cockpit_session"
+
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _secure
+SECURE_SSL_HOST = _public.netloc or None
+# Runs and health checks come straight to the port, and carry no cookie.
+SECURE_REDIRECT_EXEMPT = [r"^api/", r"^healthz$"]
+SECURE_HSTS_SECONDS = 365 * 86400 if _secure else 0
+# Off unless asked for, as it binds other sites under the same name.
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _choice("COCKPIT_HSTS", "host", "subdomains") == "subdomains"
+
+# Cookies ignore ports, so under Django's default names any other project on localhost would sign the founder out.
+# The prefix stops a sibling host from planting one.
+_cookie = ("__Host-" if _secure else "") + ("portal" if _FOR_TENANTS else "cockpit")
+SESSION_COOKIE_NAME = f"{_cookie}_session"
+CSRF_COOKIE_NAME = f"{_cookie}_csrf"
+SESSION_ENGINE = "cockpit.accounts.sessions"
+_VALIDATION = "django.contrib.auth.password_validation"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"{_VALIDATION}.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": f"{_VALIDATION}.UserAttributeSimilarityValidator"},
+    {"NAME": f"{_VALIDATION}.CommonPasswordValidator"},
+    {"NAME": f"{_VALIDATION}.NumericPasswordValidator"},
+]
 CSRF_FAILURE_VIEW = "cockpit.errors.forged"
 
 # A wheel carries the templates and static files inside the package; a checkout has them beside it.
@@ -114,7 +142,7 @@ MIDDLEWARE = [
     "cockpit.access.AccessMiddleware",
 ]
 
-ROOT_URLCONF = "cockpit.urls"
+ROOT_URLCONF = "cockpit.tenant.urls" if _FOR_TENANTS else "cockpit.urls"
 ASGI_APPLICATION = "cockpit.asgi.application"
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
@@ -158,7 +186,13 @@ TIME_ZONE = "UTC"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "formatters": {
+        "plain": {
+            "class": "cockpit.logs.MaskingFormatter",
+            "format": "{asctime} {levelname} {name}: {message}",
+            "style": "{",
+        }
+    },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {"django.request": {"level": "ERROR"}},

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import tzlocal
 from django.contrib.auth.models import User
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from profiles.models import Profile, SignInLink
@@ -51,8 +51,8 @@ def new_sign_in_path(user: User) -> str:
     return f"/login/{secret}/"
 
 
-def redeem_sign_in_link(secret: str) -> User | None:
-    valid = SignInLink.objects.filter(digest=digest(secret), expires_at__gt=timezone.now(), user__is_active=True)
+def redeem_sign_in_link(secret: str, among: QuerySet[User]) -> User | None:
+    valid = SignInLink.objects.filter(digest=digest(secret), expires_at__gt=timezone.now(), user__in=among)
     link = valid.select_related("user").first()
     # The count of deleted rows decides between two requests that race for one link.
     return link.user if link and link.delete()[0] else None

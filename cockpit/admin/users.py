@@ -1,18 +1,19 @@
 from typing import TYPE_CHECKING, Any
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils.html import format_html
 
 from cockpit.access import actor_of
 from cockpit.admin.base import CockpitAdmin, ModelAdmin
 from cockpit.admin.profiles import describe_deletion
-from kanban.errors import RefusalError
+from kanban.flow.access import ActivateUser, DeactivateUser
 from kanban.flow.execute import execute
 from kanban.flow.people import CreateUser, DeleteProfile, DeleteUser, LinkUser
 from profiles.models import Tenant, TenantUser, validate_name
@@ -45,7 +46,10 @@ class UserForm(forms.ModelForm):  # type: ignore[type-arg]
     tenant = forms.ModelChoiceField(Tenant.objects.all(), help_text="They watch this tenant's work.")
 
     class Meta:
-        help_texts = {"username": "", "is_active": "Clear this to stop them signing in, and keep all else."}
+        help_texts = {
+            "username": "",
+            "is_active": "Clear this to end their sign-ins and tokens. A founder's cards return to the pool.",
+        }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -96,19 +100,21 @@ class UserAdmin(CockpitAdmin, DjangoUserAdmin):
         return format_html('{} <a href="{}">Set a new password</a>', state, page)
 
     @admin.action(description="Make one-time sign-in links for selected users")
-    def make_sign_in_links(self, request: HttpRequest, users: QuerySet[User]) -> None:
-        for user in users:
-            try:
-                link = execute(LinkUser.from_values({"name": user.username}), actor_of(request)).text
-            except RefusalError:
-                self.message_user(request, f"{user.username} cannot sign in, so there is no link.", messages.ERROR)
-            else:
-                self.message_user(request, f"{user.username} can sign in once, within 24 hours, at {link}")
+    def make_sign_in_links(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse:
+        """On a page of their own: a message would pass through a cookie or the session's row."""
+        links = [
+            execute(LinkUser.from_values({"name": user.username}), actor_of(request)).data
+            if user.is_active
+            else {"name": user.username}
+            for user in users
+        ]
+        return render(request, "accounts/links.html", {"links": links})
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         tenant = form.cleaned_data.get("tenant")
         if change:
-            obj.save(update_fields=["is_active"])
+            if "is_active" in form.changed_data:
+                execute((ActivateUser if obj.is_active else DeactivateUser)(name=obj.username), actor_of(request))
             if tenant:
                 TenantUser.objects.filter(user=obj).update(tenant=tenant)
         else:
@@ -116,8 +122,7 @@ class UserAdmin(CockpitAdmin, DjangoUserAdmin):
             obj.pk = User.objects.get(username=obj.username).pk
 
     def response_add(self, request: HttpRequest, obj: User, post_url_continue: str | None = None) -> HttpResponse:
-        self.make_sign_in_links(request, User.objects.filter(pk=obj.pk))
-        return ModelAdmin.response_add(self, request, obj, post_url_continue)
+        return self.make_sign_in_links(request, User.objects.filter(pk=obj.pk))
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         # Django's would open a transaction before our lock is taken.

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import django
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError
 
@@ -14,6 +15,7 @@ from cockpit import client
 
 # These look after the database's schema themselves, or must work without a sound database.
 _WITHOUT_SCHEMA = ("serve", "backup", "doctor", "restore", "help", "-h", "--help")
+_IN_TENANT_MODE = ("serve", "help", "-h", "--help")
 
 
 def run_here(argv: list[str]) -> int:
@@ -46,6 +48,8 @@ def run_here(argv: list[str]) -> int:
     logging.getLogger(health.__name__).disabled = not serving
     try:
         refuse_runs(os.getpid())
+        if settings.COCKPIT_MODE == "tenant" and argv and argv[0] not in _IN_TENANT_MODE:
+            raise RefusalError("With COCKPIT_MODE=tenant, the only command is `cockpit serve`. Unset it for others.")
         if argv and argv[0] not in _WITHOUT_SCHEMA:
             ensure_current(terminal.warn, may_migrate=not client.server_holds_lock())
         if not serving:

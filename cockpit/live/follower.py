@@ -1,45 +1,56 @@
 """One loop a process, which tells each open page when what it shows may have changed.
 
 A frame carries nothing: the page then asks for itself, with its own credentials. A commit makes this quick, and a slow
-poll makes it right when another process wrote.
+poll makes it right when another process wrote. At the pace of that poll, every socket's credential is checked again.
 """
 
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Final, Literal, TypeVar
 
 from channels.db import database_sync_to_async
 from django.db import DatabaseError
 from django.db.models import Max
 
 from cockpit.server.commits import commit_flag
+from cockpit.tenant.sight import Sight
 from kanban.dispatch import health
 from kanban.models import Event, Run
-from kanban.queries.portal import portal
+from profiles.models import Tenant
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 POLL_SECONDS = 1.0
 REST_SECONDS = 0.05
 
+EVERYTHING: Final = "everything"
+Subject = Sight | Literal["everything"]
+
 
 @dataclass(eq=False)
 class Watcher:
-    tenant: str  # Empty for a founder's page.
+    subject: Subject
     seen: object
+    admit: Callable[[], Subject | None]  # What its credential allows now.
     tell: Callable[[], Awaitable[None]]
+    dismiss: Callable[[], Awaitable[None]]
+    looked_at: object = None
 
 
 watchers: set[Watcher] = set()
 
 
-def view_of(tenant: str) -> object:
+def view_of(subject: Subject) -> object:
     """Differs whenever a page must be fetched again. A tenant's is all that they can see, so nothing else shows."""
     try:
-        if tenant:
-            return portal(tenant)
+        if isinstance(subject, Sight):
+            return subject.look()
         # These change with no event.
         live = Run.objects.filter(ended_at=None).values_list("id", "step", "input_tokens", "output_tokens")
         return Event.objects.aggregate(newest=Max("id")), list(live), health.trouble()
@@ -50,24 +61,58 @@ def view_of(tenant: str) -> object:
 
 
 async def follow_events() -> None:
+    next_poll = 0.0
     with commit_flag() as flag:
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(flag.wait(), POLL_SECONDS)
+                await asyncio.wait_for(flag.wait(), max(0, next_poll - time.monotonic()))
             flag.clear()
             try:
-                await _tell_watchers()
+                await _tell([watcher for watcher in watchers if watcher.subject == EVERYTHING])
+                if time.monotonic() >= next_poll:
+                    await _poll()
+                    next_poll = time.monotonic() + POLL_SECONDS
             except Exception:
                 logger.exception("Open pages could not be told of changes.")
                 await asyncio.sleep(10 * POLL_SECONDS)
             await asyncio.sleep(REST_SECONDS)
 
 
-async def _tell_watchers() -> None:
-    present = list(watchers)
-    for tenant in {watcher.tenant for watcher in present}:
-        view = await database_sync_to_async(view_of, thread_sensitive=False)(tenant)
-        for watcher in present:
-            if watcher.tenant == tenant and watcher.seen != view and watcher in watchers:
+async def in_thread(function: Callable[..., T], *arguments: object) -> T:
+    result: T = await database_sync_to_async(function, thread_sensitive=False)(*arguments)
+    return result
+
+
+async def _poll() -> None:
+    """Portals wait for this, so that a busy board draws each at most once a poll, and only for who may still look."""
+    if not (present := list(watchers)):
+        return
+    lapsed, mark = await in_thread(_review, present)
+    for watcher in lapsed:
+        watchers.discard(watcher)
+        await watcher.dismiss()
+    stale = [watcher for watcher in present if watcher.subject != EVERYTHING and watcher.looked_at != mark]
+    await _tell(stale)
+    for watcher in stale:
+        watcher.looked_at = mark
+
+
+def _review(present: list[Watcher]) -> tuple[list[Watcher], object]:
+    """Those whose credential has lapsed, and a value that differs whenever a portal might."""
+    try:
+        # The admin site renames a tenant with no event.
+        mark = Event.objects.aggregate(newest=Max("id")), list(Tenant.objects.values_list("name"))
+        return [watcher for watcher in present if watcher.admit() != watcher.subject], mark
+    except DatabaseError as error:
+        if health.note_storage_fault(error):
+            return [], health.current_alert()
+        raise
+
+
+async def _tell(chosen: list[Watcher]) -> None:
+    for subject in {watcher.subject for watcher in chosen}:
+        view = await in_thread(view_of, subject)
+        for watcher in chosen:
+            if watcher.subject == subject and watcher.seen != view and watcher in watchers:
                 watcher.seen = view
                 await watcher.tell()

@@ -8,7 +8,7 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, cast
 
 from daphne.server import Server, twisted_loop
@@ -23,6 +23,7 @@ from cockpit.hermes_setup import refresh_plugins
 from cockpit.server import cli_socket
 from cockpit.server.worker import DispatchWorker
 from cockpit.sqlite.base import keep_connections
+from cockpit.tenant import instance
 from kanban.actor import OWNER
 from kanban.dispatch import health
 from kanban.errors import RefusalError
@@ -33,6 +34,8 @@ from kanban.folders import address_file, home, public_url
 logger = logging.getLogger(__name__)
 
 _WAIT_FOR_CHECK_SECONDS = 0.25
+
+Loop = Callable[[], Coroutine[Any, Any, None]]
 
 
 def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: bool) -> None:
@@ -46,46 +49,66 @@ def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: boo
         _refresh_plugins(terminal)
         url = _own_url(listener)
         _remember(url)
-        settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, f"[{host}]" if ":" in host else host]
-        _allow_many_open_files()
         keep_connections()
 
-        from cockpit.asgi import application
-        from cockpit.live.follower import follow_events
+        server = _server(host)
 
         # A small database has been read by now. A large one is not waited for, and raises the alert when it is known.
         check.join(_WAIT_FOR_CHECK_SECONDS)
         if health.current_alert() is health.CORRUPT:
             raise health.DamagedDatabaseError
         worker = DispatchWorker(url) if dispatch else None
-        tasks: list[asyncio.Task[None]] = []
         greeting = [f"Hermes Cockpit is at {public_url()}/ with its data in {home()}"]
         if link:
             greeting.append(f"Sign in with this link, which works once: {execute(LinkUser(), OWNER).text}")
         else:
             greeting.append("`cockpit user link` prints a link that signs you in.")
 
-        def begin(*work: Coroutine[Any, Any, None]) -> None:
-            tasks.extend(map(twisted_loop.create_task, work))
-
-        def ready() -> None:
-            from twisted.internet import reactor
-
-            cast(Any, reactor).adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
-            begin(follow_events(), *([worker.run()] if worker else []))
-            terminal.say("\n".join(greeting))
-
-        # Daphne insists on an endpoint, but it cannot take over an IPv6 socket, or say clearly that a port is taken.
-        server = Server(application, endpoints=["adopted"], ready_callable=ready, verbosity=0, server_name="cockpit")
-        server.endpoints = []
         with listener, cli_socket.listening():
-            # What is loaded by now stays, so the collector need never walk it again.
-            gc.freeze()
-            gc.set_threshold(20_000)
-            server.run()
+            _run(server, listener, lambda: terminal.say("\n".join(greeting)), *([worker.run] if worker else []))
         if worker:
             worker.stop()
         connection.close()
+
+
+def serve_tenants(host: str, port: int, terminal: Terminal) -> None:
+    """A Tenant Instance. It runs beside the main server, so it takes neither the folder's lock nor its address."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with contextlib.suppress(KeyboardInterrupt), _listen(host, port) as listener:
+        instance.prepare(terminal.warn)
+        address = settings.COCKPIT_URL.rstrip("/") or _own_url(listener)
+        _run(_server(host), listener, lambda: terminal.say(f"The Tenant Instance is at {address}/"))
+
+
+def _server(host: str) -> Server:
+    settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, f"[{host}]" if ":" in host else host]
+    _allow_many_open_files()
+
+    from cockpit.asgi import application
+
+    # Daphne insists on an endpoint, but it cannot take over an IPv6 socket, or say clearly that a port is taken.
+    server = Server(application, endpoints=["adopted"], verbosity=0, server_name="cockpit")
+    server.endpoints = []
+    return server
+
+
+def _run(server: Server, listener: socket.socket, greet: Callable[[], None], *loops: Loop) -> None:
+    from cockpit.live.follower import follow_events
+
+    tasks: list[asyncio.Task[None]] = []
+
+    def ready() -> None:
+        from twisted.internet import reactor
+
+        cast(Any, reactor).adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+        tasks.extend(twisted_loop.create_task(loop()) for loop in (follow_events, *loops))
+        greet()
+
+    server.ready_callable = ready
+    # What is loaded by now stays, so the collector need never walk it again.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    server.run()
 
 
 def _check_database() -> None:

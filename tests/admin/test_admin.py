@@ -135,9 +135,9 @@ def test_a_founder_has_a_time_zone(admin):
 
 def test_users_are_made_with_a_role_and_a_link(admin):
     assert not submit(admin, f"{TENANTS}add/", slug="acme", name="Acme")
-    assert not submit(admin, f"{USERS}add/", username="guest", kind="tenant", tenant="acme")
-    assert "/login/link_" in admin.get(USERS).text
-    assert not submit(admin, f"{USERS}add/", username="partner", kind="founder")
+    made = admin.post(f"{USERS}add/", {"username": "guest", "kind": "tenant", "tenant": "acme"})
+    assert "/login/link_" in made.text and "link_" not in admin.get(USERS).text
+    admin.post(f"{USERS}add/", {"username": "partner", "kind": "founder"})
     guest, partner = User.objects.get(username="guest"), User.objects.get(username="partner")
     assert (guest.tenant_user.tenant_id, guest.is_staff, partner.profile.name) == ("acme", False, "partner")
 

@@ -16,9 +16,12 @@ from django.utils import timezone
 
 from kanban.folders import home
 from kanban.models import Machine
+from kanban.prepared import prepared
 from kanban.transaction import about_to_write, committed
 
 logger = logging.getLogger(__name__)
+
+_machines_seen = prepared(lambda since: Machine.objects.filter(seen_at__gte=since).values_list("id")[:1])
 
 HEARTBEAT = timedelta(seconds=10)
 MIN_FREE_BYTES = 32 * 1024 * 1024
@@ -121,7 +124,7 @@ def trouble() -> str:
     # Measured, so that a process with no dispatcher is right too.
     if not _has_space(RESUME_FREE_BYTES if _alert else MIN_FREE_BYTES) or (_alert and _is_paused()):
         return DISK_FULL.text
-    if not Machine.objects.filter(seen_at__gte=timezone.now() - 3 * HEARTBEAT).exists():
+    if not _machines_seen(timezone.now() - 3 * HEARTBEAT):
         return "The dispatcher is down, so no card will start. Run `cockpit serve`."
     return ""
 

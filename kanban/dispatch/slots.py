@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from kanban.models import Board, Card, CardLock, Installation, Plan, Question, Resume, Run, Scope, Status, WorkspaceKind
 from kanban.prepared import prepared
+from kanban.queries.lookup import whole_card
 from profiles.models import Cooldown, Profile
 
 _EVERY_CARD = Q(status=Status.READY)
@@ -64,7 +65,6 @@ _halting_cards = prepared(lambda: Card.objects.filter(halts_subcards=True).value
 _held_locks = prepared(
     lambda: CardLock.objects.filter(card__in=Run.objects.filter(ended_at=None, plan=None).values("card"))
 )
-_whole_card = prepared(lambda card_id: Card.objects.filter(id=card_id).select_related("board", "assignee"))
 
 
 class Slots:
@@ -92,7 +92,7 @@ class Slots:
             free = free.filter(board=_next_in_turn(_boards_with_work(priority), free, "board"))
             free = free.filter(assignee=_next_in_turn(_profiles_with_work(priority), free, "assignee"))
             card_id = free.order_by("created_at").values_list("id", flat=True)[0]
-        return _whole_card(card_id)[0]
+        return whole_card(card_id)[0]
 
     def explain(self, card_ids: Iterable[str]) -> dict[str, Hold]:
         """The first hold on each of these cards that is `ready` and has one."""

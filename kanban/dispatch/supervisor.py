@@ -22,7 +22,7 @@ from kanban.folders import run_folder
 from kanban.lifecycle import gates, limits
 from kanban.lifecycle.events import record, update
 from kanban.models import Card, Outcome, Result, Run, Scope
-from kanban.prepared import prepared
+from kanban.queries.lookup import whole_card
 from kanban.transaction import write
 from kanban.workspaces import life
 from kanban.workspaces.base import Prepared, WorkspaceError
@@ -30,9 +30,6 @@ from kanban.workspaces.location import location
 
 _TICK_SECONDS = 0.5
 _PROGRESS_SECONDS = 2.0
-
-
-_card_with_board = prepared(lambda card: Card.objects.filter(id=card).select_related("board"))
 
 
 @dataclass(frozen=True)
@@ -182,7 +179,7 @@ class Supervisor:
         run = self.run
         if run.result != Result.COMPLETED or run.failure == Outcome.WORKSPACE_FAILED:
             return
-        card = _card_with_board(run.card_id)[0]
+        card = whole_card(run.card_id)[0]
         if conflicts := life.unresolved_conflicts(card, run):
             with write(quietly=True):
                 update(run, verify_command="git diff --check", verify_passed=False, verify_output=conflicts)

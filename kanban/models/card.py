@@ -1,11 +1,13 @@
 import secrets
 from typing import TYPE_CHECKING
 
+from django.apps import apps
 from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
 from kanban.models.board import Board
+from kanban.prepared import prepared
 from profiles.models import Profile, Tenant
 
 if TYPE_CHECKING:
@@ -54,6 +56,11 @@ class Resume(models.TextChoices):
 
 def new_card_id() -> str:
     return f"t_{secrets.token_hex(4)}"
+
+
+# By name, as those models' modules import this one.
+_live_run = prepared(lambda card: apps.get_model("kanban", "Run").objects.filter(card=card, ended_at=None))
+_open_wormhole = prepared(lambda card: apps.get_model("kanban", "Wormhole").objects.filter(card=card, closed_at=None))
 
 
 class Card(models.Model):
@@ -180,11 +187,11 @@ class Card(models.Model):
 
     @property
     def live_run(self) -> "Run | None":
-        return self.runs.filter(ended_at=None).first()
+        return next(iter(_live_run(self.id)), None)
 
     @property
     def open_wormhole(self) -> "Wormhole | None":
-        return self.wormholes.filter(closed_at=None).first()
+        return next(iter(_open_wormhole(self.id)), None)
 
     @property
     def unmerged(self) -> bool:

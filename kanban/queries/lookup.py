@@ -8,7 +8,10 @@ from django.db.models import Q, QuerySet
 from kanban.actor import Actor
 from kanban.errors import ForbiddenError, NotFoundError, UsageError
 from kanban.models import Board, Card
+from kanban.prepared import prepared
 from profiles.models import Profile, Tenant
+
+whole_card = prepared(lambda card: Card.objects.filter(id=card).select_related("board", "assignee"))
 
 
 def visible_cards(actor: Actor) -> QuerySet[Card]:
@@ -19,8 +22,9 @@ def visible_cards(actor: Actor) -> QuerySet[Card]:
 
 
 def find_card(card_id: str, actor: Actor) -> Card:
-    if card := visible_cards(actor).select_related("board", "assignee").filter(id=card_id).first():
-        return card
+    for card in whole_card(card_id):
+        if actor.run is None or visible_cards(actor).filter(id=card_id).exists():
+            return card
     raise NotFoundError(f"There is no card {card_id}. `cockpit kanban list` shows the cards and their ids.")
 
 

@@ -12,8 +12,12 @@ from kanban.dispatch.slots import Slots
 from kanban.folders import machine_id
 from kanban.lifecycle.graph import releases
 from kanban.models import Card, Link, Machine, Status
+from kanban.prepared import prepared
 
 _MAX_ANCESTORS = 5000
+_links_from_discarded = prepared(
+    lambda: Link.objects.filter(child__status=Status.TODO, parent__cancelled=True).select_related("parent", "child")
+)
 
 _BY_STATUS: dict[str, str] = {
     Status.TRIAGE: "It is in triage, and waits for a founder to promote or start it.",
@@ -47,8 +51,7 @@ def waits(cards: Iterable[Card]) -> dict[str, Wait]:
 
 def stranded_cards(board_slug: str | None = None) -> list[Card]:
     """Cards whose own parent was discarded. All that waits for them is stranded too."""
-    links = Link.objects.filter(child__status=Status.TODO, parent__cancelled=True).select_related("parent", "child")
-    links = links.filter(child__board=board_slug) if board_slug else links
+    links = [link for link in _links_from_discarded() if board_slug in (None, "", link.child.board_id)]
     return list({link.child_id: link.child for link in links if not releases(link.parent, link.child)}.values())
 
 

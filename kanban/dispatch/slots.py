@@ -97,8 +97,9 @@ class Slots:
     def explain(self, card_ids: Iterable[str]) -> dict[str, Hold]:
         """The first hold on each of these cards that is `ready` and has one."""
         matches = Case(*(When(hold.cards, then=Value(index)) for index, hold in enumerate(self.holds)), default=-1)
-        cards = Card.objects.filter(id__in=list(card_ids), status=Status.READY).annotate(hold=matches)
-        return {card_id: self.holds[index] for card_id, index in cards.values_list("id", "hold") if index >= 0}
+        # By id alone: given a status too, SQLite would walk every card in that status.
+        cards = Card.objects.filter(id__in=list(card_ids)).annotate(hold=matches).values_list("id", "status", "hold")
+        return {key: self.holds[index] for key, status, index in cards if status == Status.READY and index >= 0}
 
     def hold_on_plan(self, plan: Plan) -> Hold | None:
         """The first hold on its planning run, which is the planner's and not that of the card's owner."""

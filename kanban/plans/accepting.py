@@ -46,6 +46,8 @@ def _make_cards(plan: Plan, document: Document, actor: Actor) -> dict[str, Card]
     made: dict[str, Card] = {}
     for card in document.in_order():
         names = dict.fromkeys(card.parents)
+        stored = card.model_dump(include={"title", "body", "skills", "locks", "verify", "max_runtime"})
+        stored.update(split_workspace(workspace_of(card, plan)))
         made[card.key] = create_card(
             actor,
             board=plan.board,
@@ -55,8 +57,7 @@ def _make_cards(plan: Plan, document: Document, actor: Actor) -> dict[str, Card]
             assignee=find_profile(card.assignee) if card.assignee else None,
             parents=[find_card(name, actor) if is_card_id(name) else made[name] for name in names],
             priority=card.priority if card.priority is not None else original.priority if original else 0,
-            **card.model_dump(include={"title", "body", "skills", "locks", "verify", "max_runtime"})
-            | split_workspace(workspace_of(card, plan)),
+            **stored,
         )
         reviews.offer_as_review(made[card.key])
     return made

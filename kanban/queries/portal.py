@@ -166,14 +166,18 @@ def _brands(tenant: str) -> QuerySet[PortalBrand]:
 
 
 def _cards(tenant: str) -> QuerySet[Card]:
-    visible = Card.objects.filter(tenant=tenant, board__private=False, cancelled=False)
+    visible = Card.objects.filter(tenant=tenant, board__private=False, board__archived=False, cancelled=False)
     needed = visible.only("title", "title_shared", "status", "lane", "reviews", "reworks", "created_at", "moved_at")
     return needed.annotate(supporting=ExpressionWrapper(_SUPPORTING, BooleanField()))
 
 
 def _shares(tenant: str) -> QuerySet[Share]:
     visible = Share.objects.filter(
-        tenant=tenant, card__tenant=tenant, card__board__private=False, card__cancelled=False
+        tenant=tenant,
+        card__tenant=tenant,
+        card__board__private=False,
+        card__board__archived=False,
+        card__cancelled=False,
     )
     needed = ("text", "created_at", "card__title", "card__title_shared", "attachment")
     return visible.select_related("card", "attachment").only(*needed).order_by("-created_at", "key")

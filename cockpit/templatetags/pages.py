@@ -131,7 +131,12 @@ def frame() -> dict[str, Any]:
 @register.filter
 def particulars(card: Card) -> SafeString:
     """Where a card in a list is from, whose it is, and how long it has stood."""
-    facts = (card.board.name, card.assignee_id, card.tenant_id, card.priority and f"Priority {card.priority}")
+    facts = (
+        card.board.name,
+        card.assignee_id,
+        card.tenant_id and f"for {card.tenant_id}",
+        card.priority and f"Priority {card.priority}",
+    )
     spans = "".join(f"<span>{escape(fact)}</span>" for fact in facts if fact)
     return mark_safe(f'<span class="id">{escape(card.id)}</span>{spans}{ago(card.moved_at)}')
 
@@ -143,9 +148,9 @@ def ago(moment: datetime) -> SafeString:
     return _time(timezone.localtime(moment), next(units, "just now"))
 
 
-def _time(local: datetime, words: str) -> SafeString:
+def _time(local: datetime, text: str) -> SafeString:
     exact = local.isoformat(timespec="seconds")
-    return mark_safe(f'<time datetime="{exact}" title="{exact[:10]} {exact[11:19]} {local.tzname()}">{words}</time>')
+    return mark_safe(f'<time datetime="{exact}" title="{exact[:10]} {exact[11:19]} {local.tzname()}">{text}</time>')
 
 
 @register.filter
@@ -205,6 +210,14 @@ def markdown(text: str) -> SafeString:
     import nh3
 
     return mark_safe(nh3.clean(_markdown_parser().render(text)))
+
+
+@register.filter
+@lru_cache(maxsize=1024)
+def words(text: str) -> str:
+    """Markdown without its marks, for a line in a list."""
+    inlines = (block.children or [block] for block in _markdown_parser().parse(text))
+    return " ".join("".join(" " if "break" in each.type else each.content for each in line) for line in inlines).strip()
 
 
 @cache

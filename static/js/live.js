@@ -109,6 +109,7 @@
     socket.onopen = () => {
       connected = true;
       failures = 0;
+      document.dispatchEvent(new Event("live:changed"));
       refresh();
     };
     socket.onclose = () => {

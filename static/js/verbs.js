@@ -60,7 +60,9 @@
     if (target.showModal && !target.open) target.showModal();
     const fields = ".fields :is(input:not([type=hidden], [type=checkbox]), textarea, select), [type=submit]";
     const first = target.querySelector("[data-first]") ?? target.querySelector(fields);
-    first?.focus();
+    // A phone's keyboard would cover the button, and a chosen answer needs no typing.
+    const isChosen = first?.name === "note" && first.value && matchMedia("(pointer: coarse)").matches;
+    (isChosen ? target.querySelector("[type=submit]") : first)?.focus();
     if (detail.requestConfig.verb === "get" && first?.matches("textarea, input:not([type])")) first.selectionStart = first.value.length;
     (target.querySelector(".refusal") ?? target).scrollIntoView({ block: "nearest" });
   });

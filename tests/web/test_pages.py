@@ -2,19 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 from django.utils import timezone
 
-from kanban.models import Board, Budget, Card, Landing, Machine, Status
+from kanban.models import Board, Budget, Card, Landing, Machine
 from profiles.models import Cooldown, Profile
 from tests.support.board import fresh
 from tests.support.markup import read
-
-
-def fill(count):
-    rows = (
-        Card(board_id="main", title=f"Card {number}", status=status, assignee_id="builder", reason="A reason")
-        for status in Status
-        for number in range(count)
-    )
-    Card.objects.bulk_create(rows)
 
 
 def press(client, page, label):

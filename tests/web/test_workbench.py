@@ -32,7 +32,7 @@ def news(founder):
 def test_the_most_urgent_comes_first_with_what_is_needed_to_decide(board, founder):
     Profile.objects.filter(name="writer").update(requires_review=True)
     seen = {"verify_command": "make test", "verify_passed": True, "changed_files": ["a", "b"]}
-    pool, held, asked = board.card(body="From a customer."), board.card(), board.card()
+    pool, held, asked = board.card(body="From a **customer**."), board.card(), board.card()
     finished, unlanded = (board.complete(board.running()) for _ in range(2))
     reviewed = board.complete(board.running(assignee="writer", verify="make test"), "Rewrote the page.", **seen)
     gave_up = board.settle(board.running(max_retries=1), error="It broke.")

@@ -209,7 +209,7 @@ def test_the_commands_carry_a_served_cockpit_to_another(cockpit, migrated_folder
     other = Cockpit(tmp_path / "other", migrated_folder).serve()
     try:
         other.run("import", file)
-        assert other.show(card) == shown
+        assert other.show(card) == shown | {"workspace": str(other.home / "workspaces/scratch" / card)}
         assert (other.home / f"runs/{shown['runs'][0]['id']}/agent/stdout.log").read_text() == "Built.\n"
         other.run("flow", "resume")
         other.wait_for(other.card("Next", "--assignee", "builder"), "done")

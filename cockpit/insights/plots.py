@@ -25,7 +25,7 @@ class Columns:
     marks: SafeString
     scale: list[str]  # Top, middle and bottom.
     dates: list[str]
-    rows: list[tuple[str, str]]  # The steps that have a value.
+    rows: SafeString  # Of a table, for the steps that have a value.
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,14 @@ def columns(
         if value is not None:
             # A zero keeps a sliver, to tell it from a step with no value.
             height = max(1.5, _HEIGHT * value / top)
-            rows.append((label, words(value)))
+            when, amount = escape(label), escape(words(value))
+            rows.append(f'<tr><td>{when}</td><td class="number">{amount}</td></tr>')
             marks.append(
                 f'<rect x="{slot * (index + 0.15):.2f}%" width="{slot * 0.7:.2f}%" y="{_HEIGHT - height:.1f}" '
-                f'height="{height:.1f}" rx="1.5"><title>{escape(": ".join(rows[-1]))}</title></rect>'
+                f'height="{height:.1f}" rx="1.5"><title>{when}: {amount}</title></rect>'
             )
     dates = [labels[0], labels[len(labels) // 2], labels[-1]]
-    return Columns(mark_safe("".join(marks)), [words(top), words(top / 2), words(0)], dates, rows)
+    return Columns(mark_safe("".join(marks)), [words(top), words(top / 2), words(0)], dates, mark_safe("".join(rows)))
 
 
 def round_count(value: float) -> float:

@@ -31,10 +31,12 @@ def stakes(board: Board) -> Stakes:
     # An unfinished or discarded card's worktree may hold work that nothing has committed yet.
     at_risk = Q(status__in=UNFINISHED) | Q(cancelled=True) | (Q(has_changes=True) & ~Q(merged_commit=F("commit")))
     starting = [card.id for card in running if card.workspace_kind == WorkspaceKind.WORKTREE and not card.reviews_id]
-    unmerged = board.cards.filter((at_risk & ~Q(branch="")) | Q(id__in=starting)).only("title", "branch", "status")
+    # Negated twice: through the board's index, SQLite reads its cards in a slow order.
+    cards = Card.objects.exclude(~Q(board=board))
+    unmerged = cards.filter((at_risk & ~Q(branch="")) | Q(id__in=starting)).only("title", "branch", "status")
     filling = {card.id for card in running if card.workspace_kind == WorkspaceKind.SCRATCH}
     scratch = filling | {folder.name for folder in scratch_folders(board) if any(folder.glob("*"))}
-    attachments = Attachment.objects.filter(card__board=board).count()
+    attachments = Attachment.objects.exclude(~Q(card__board=board)).count()
     return Stakes(board.cards.count(), live, list(unmerged.order_by("created_at")), attachments, len(scratch))
 
 

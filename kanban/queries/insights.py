@@ -8,7 +8,7 @@ from decimal import Decimal
 from statistics import median
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Count, Exists, FloatField, Func, OuterRef, Q, QuerySet, Subquery, Sum
 from django.utils import timezone
 
 from kanban.models import Budget, Card, Event, Lane, Outcome, Run, Status, Wormhole
@@ -24,6 +24,16 @@ FAILURES = (
     *(Outcome.SILENT, Outcome.NO_RESULT, Outcome.DENIED),
 )
 _SENT_BACK = ("changes_requested", "reopened", "sent_back")
+
+
+class _Epoch(Func):
+    """A moment as seconds, which are several times cheaper to read than a datetime."""
+
+    template = "EXTRACT(EPOCH FROM %(expressions)s)::float8"
+    output_field = FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> Any:
+        return self.as_sql(compiler, connection, template="round((julianday(%(expressions)s) - 2440587.5) * 86400, 3)")
 
 
 @dataclass(frozen=True)
@@ -110,20 +120,23 @@ def finished_work(period: Period, board: str | None) -> tuple[Step, list[Step]]:
     cards = _work(board).filter(completed_at__range=(period.start, period.end))
     rows = cards.annotate(ran=Exists(runs), set_back=Exists(failed) | Exists(sent_back))
     whole, steps = Step(period.start, Durations([])), [Step(start, Durations([])) for start in period.starts]
-    for started_at, completed_at, ran, set_back in rows.values_list("started_at", "completed_at", "ran", "set_back"):
-        for step in (whole, steps[bisect_right(period.starts, completed_at) - 1]):
+    later_starts = [start.timestamp() for start in period.starts[1:]]
+    for began, ended, ran, set_back in rows.values_list(
+        _Epoch("started_at"), _Epoch("completed_at"), "ran", "set_back"
+    ):
+        for step in (whole, steps[bisect_right(later_starts, ended)]):
             step.finished += 1
             step.by_agents += ran
             step.first_pass += ran and not set_back
-            if started_at:
-                step.cycle.seconds.append(max(0, (completed_at - started_at).total_seconds()))
+            if began:
+                step.cycle.seconds.append(max(0, ended - began))
     return whole, steps
 
 
 def waits_on_people(period: Period, board: str | None) -> dict[str, Durations]:
     """The waits that ended in the period, each at its full length."""
     within = (period.start, period.end)
-    answered = Wormhole.objects.filter(closed_at__range=within, **({"card__board": board} if board else {}))
+    answered = _on(board, Wormhole.objects.filter(closed_at__range=within).order_by(), "card__board")
     founders = list(Profile.objects.exclude(user=None).values_list("name", flat=True))
     verdicts = Event.objects.filter(kind__in=("approved", "changes_requested"), created_at__range=within)
     verdicts = _on(board, verdicts).filter(actor__in=founders, run=None).order_by()
@@ -131,14 +144,11 @@ def waits_on_people(period: Period, board: str | None) -> dict[str, Durations]:
     reviewed = verdicts.annotate(asked_at=Subquery(asked.order_by("-id").values("created_at")[:1]))
     finalized = _work(board).filter(status=Status.ARCHIVED, lane=Lane.FOUNDERS, moved_at__range=within)
     pairs: dict[str, Any] = {
-        "Answers": answered.values_list("opened_at", "closed_at"),
-        "Reviews": reviewed.values_list("asked_at", "created_at"),
-        "Finalizing": finalized.values_list("completed_at", "moved_at"),
+        "Answers": answered.values_list(_Epoch("opened_at"), _Epoch("closed_at")),
+        "Reviews": reviewed.values_list(_Epoch("asked_at"), _Epoch("created_at")),
+        "Finalizing": finalized.values_list(_Epoch("completed_at"), _Epoch("moved_at")),
     }
-    return {
-        name: Durations([max(0, (end - start).total_seconds()) for start, end in rows if start])
-        for name, rows in pairs.items()
-    }
+    return {name: Durations([max(0, end - start) for start, end in rows if start]) for name, rows in pairs.items()}
 
 
 def costs(period: Period, board: str | None) -> dict[str, dict[str, Spend]]:
@@ -175,5 +185,6 @@ def _work(board: str | None) -> QuerySet[Card]:
     return _on(board, Card.objects.filter(cancelled=False).exclude(steps))
 
 
-def _on(board: str | None, rows: QuerySet[Any]) -> QuerySet[Any]:
-    return rows.filter(board=board) if board else rows
+def _on(board: str | None, rows: QuerySet[Any], field: str = "board") -> QuerySet[Any]:
+    """Negated twice, or SQLite would go by the board's index through all of its history, and not by the period."""
+    return rows.exclude(~Q(**{field: board})) if board else rows

@@ -15,15 +15,17 @@ _NODE = f'<foreignObject x="{{}}" y="{{}}" width="{WIDTH}" height="{HEIGHT}">{{}
 
 def arrange(links: tuple[Edge, ...], tiles: Mapping[str, SafeString]) -> list[SafeString]:
     return [
-        format_html(
-            '<svg width="{}" height="{}">{}{}</svg>',
-            drawing.width,
-            drawing.height,
-            format_html_join("", _LINE, ((*link, path) for link, path in drawing.lines.items())),
-            format_html_join("", _NODE, ((*at, tiles.get(key, "")) for key, at in drawing.corners.items())),
-        )
-        for drawing in _drawings(links)
+        _svg(links, index, tuple(tiles.get(key, "") for key in each.corners))
+        for index, each in enumerate(_drawings(links))
     ]
+
+
+@lru_cache(maxsize=128)
+def _svg(links: tuple[Edge, ...], index: int, tiles: tuple[str, ...]) -> SafeString:
+    drawing = _drawings(links)[index]
+    lines = format_html_join("", _LINE, ((*link, path) for link, path in drawing.lines.items()))
+    nodes = format_html_join("", _NODE, ((*at, tile) for at, tile in zip(drawing.corners.values(), tiles, strict=True)))
+    return format_html('<svg width="{}" height="{}">{}{}</svg>', drawing.width, drawing.height, lines, nodes)
 
 
 @lru_cache(maxsize=32)

@@ -16,7 +16,7 @@ from cockpit.views.graph import arrange
 from kanban.errors import NotFoundError
 from kanban.models import Board, Status
 from kanban.queries import dependencies
-from kanban.queries.columns import SCREENFUL, Column, Place, by_owner, by_status, first_sizes
+from kanban.queries.columns import SCREENFUL, Column, Place, by_owner, by_status, first_sizes, leaving_out
 from kanban.queries.lookup import find_board, find_card
 from kanban.queries.tiles import tiles
 from kanban.queries.views import View
@@ -104,9 +104,9 @@ def _contents(request: HttpRequest, board: Board, view: View) -> tuple[dependenc
         if card.board_id != board.slug:
             raise NotFoundError(f"{card.id} is on board {card.board_id}. Open that board's graph.")
         return dependencies.graph_around(card.id), []
-    graph = dependencies.graph_of(board.slug, view)
-    drawn = dict(view.cards(board.slug).filter(id__in=graph.card_ids).values_list("id", "status"))
-    return graph, by_status(board.slug, view, without=drawn)
+    columns = by_status(board.slug, view)
+    graph = dependencies.graph_of(board.slug, view, sum(column.count for column in columns))
+    return graph, leaving_out(columns, dependencies.statuses_in_view(board.slug, view, graph))
 
 
 def _place(request: HttpRequest, name: str) -> Place | None:

@@ -1,12 +1,14 @@
 """The controls above a board. Each is a link to another view, so each choice has an address and Back undoes it."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
-from kanban.models import Board, Status
+from kanban.models import Board, SavedView, Status
+from kanban.prepared import prepared
 from kanban.queries.columns import priorities
 from kanban.queries.views import NOBODY, View
 from profiles.models import Profile, Tenant
@@ -14,6 +16,10 @@ from profiles.models import Profile, Tenant
 _LANES = {"q": "Founders", "h": "Handed out", "t": "Tenant", "th": "Tenant, handed out"}
 _LAYOUTS = {"board": "Board", "list": "List", "profiles": "Profiles", "graph": "Graph"}
 _PRIORITIES_OFFERED = 20
+
+_owners = prepared(lambda: Profile.objects.order_by("name").values_list("name", flat=True))
+_tenants = prepared(lambda: Tenant.objects.order_by("slug").values_list("slug", flat=True))
+_saved_views = prepared(lambda board: SavedView.objects.filter(board=board))
 
 
 class Choice(NamedTuple):
@@ -32,16 +38,16 @@ def lanes(view: View) -> list[Choice]:
 def controls(board: Board, view: View) -> dict[str, Any]:
     offered = {
         "status": Status.values,
-        "owner": [*Profile.objects.order_by("name").values_list("name", flat=True), NOBODY],
-        "tenant": [*Tenant.objects.order_by("slug").values_list("slug", flat=True), NOBODY],
-        "priority": [str(each) for each in priorities(board.slug, view)[:_PRIORITIES_OFFERED]],
+        "owner": [*_owners(), NOBODY],
+        "tenant": [*_tenants(), NOBODY],
+        "priority": [str(each) for each in sorted(priorities(board.slug, view), reverse=True)[:_PRIORITIES_OFFERED]],
     }
-    saved = list(board.saved_views.all())
+    saved = _saved_views(board.slug)
     return {
         "layouts": [
             Choice(key, label, replace(view, layout=key).query, key == view.layout) for key, label in _LAYOUTS.items()
         ],
-        "filters": {name: _options(view, name, values) for name, values in offered.items()},
+        "filters": {name: _options(view, name, tuple(values)) for name, values in offered.items()},
         "chips": [
             Choice(name, _label(name, value), view.toggled(name, value).query) for name, value in sorted(view.filters)
         ],
@@ -52,7 +58,8 @@ def controls(board: Board, view: View) -> dict[str, Any]:
     }
 
 
-def _options(view: View, name: str, values: list[str]) -> SafeString:
+@lru_cache(maxsize=256)
+def _options(view: View, name: str, values: tuple[str, ...]) -> SafeString:
     chosen = view.chosen(name)
     rows = (
         (view.toggled(name, value).query, name, value, str(value in chosen).lower(), _label(name, value))

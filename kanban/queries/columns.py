@@ -3,15 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from django.db.models import Case, Count, Q, QuerySet, When
 
 from kanban.errors import UsageError
 from kanban.models import Card, Status
-from kanban.queries.views import NOBODY, View, named
+from kanban.queries.compiled import compiled_for_each
+from kanban.queries.views import NOBODY, View
 
 SCREENFUL = 15
 # Further owners' columns start empty, and load when they are scrolled to.
@@ -19,6 +20,7 @@ _OWNERS_AT_FIRST = 10
 # Under an owner, the work at hand comes first.
 _AT_HAND = (Status.RUNNING, Status.WITH_HUMAN, Status.BLOCKED, Status.REVIEW, Status.READY)
 _BY_URGENCY = (*_AT_HAND, *(status for status in Status if status not in _AT_HAND))
+_POOL = View(filters=frozenset({("status", Status.TRIAGE), ("owner", NOBODY)}))
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 
@@ -46,10 +48,12 @@ class Place(NamedTuple):
 class Column:
     """Of one status, or of one owner."""
 
-    cards: QuerySet[Card]
+    board: str
+    view: View
     counts: dict[Status, int]
     status: Status | None = None
     owner: str = ""
+    without: frozenset[str] = frozenset()  # Cards that are shown elsewhere, and not counted.
 
     @property
     def key(self) -> str:
@@ -63,16 +67,10 @@ class Column:
         """With whether more cards follow."""
         if not size or not self.count:
             return [], bool(self.count)
-        statuses = self._statuses_needed(size, after)
-        # Archived cards read best newest first, and all others in the order in which they would run.
-        newest_first = self.status == Status.ARCHIVED
-        order = ("-moved_at", "id") if newest_first else ("-priority", "created_at", "id")
-        rank = [Case(*(When(status=each, then=index) for index, each in enumerate(statuses)))] * (len(statuses) > 1)
-        cards = self.cards.filter(status__in=statuses).order_by(*rank, *order)
-        if after:
-            cards = cards.filter(_later(after, newest_first) | ~Q(status=after.status))
-        rows = cards.values_list("status", "priority", "moved_at" if newest_first else "created_at", "id")[: size + 1]
-        places = [Place(*row) for row in rows]
+        statuses = tuple(self._statuses_needed(size, after))
+        asked = (self.board, self.view, statuses, self.status == Status.ARCHIVED, size + 1 + len(self.without))
+        rows = _places(*asked, after) if after else _first_places(*asked)
+        places = [Place(*row) for row in rows if row[3] not in self.without]
         return places[:size], len(places) > size
 
     def _statuses_needed(self, size: int, after: Place | None) -> list[Status]:
@@ -85,6 +83,26 @@ class Column:
         return needed
 
 
+def _places(
+    board: str, view: View, statuses: tuple[Status, ...], newest_first: bool, size: int, after: Place | None = None
+) -> QuerySet[Card, Any]:
+    """Archived cards read best newest first, and all others in the order in which they would run."""
+    order = ("-moved_at", "id") if newest_first else ("-priority", "created_at", "id")
+    rank = [Case(*(When(status=each, then=index) for index, each in enumerate(statuses)))] * (len(statuses) > 1)
+    cards = view.cards(board).filter(status__in=statuses).order_by(*rank, *order)
+    if after:
+        cards = cards.filter(_later(after, newest_first) | ~Q(status=after.status))
+    return cards.values_list("status", "priority", "moved_at" if newest_first else "created_at", "id")[:size]
+
+
+_first_places = compiled_for_each(_places)
+
+
+@compiled_for_each
+def _counts(board: str, view: View, *fields: str) -> QuerySet[Card, Any]:
+    return view.cards(board).filter(status__in=view.statuses).values_list(*fields).annotate(cards=Count("*"))
+
+
 def _later(place: Place, newest_first: bool) -> Q:
     if newest_first:
         return Q(moved_at__lt=place.time) | Q(moved_at=place.time, id__gt=place.id)
@@ -92,35 +110,41 @@ def _later(place: Place, newest_first: bool) -> Q:
     return Q(priority__lt=place.priority) | (Q(priority=place.priority) & younger)
 
 
-def by_status(board: str, view: View, *, without: Mapping[str, str] | None = None) -> list[Column]:
-    """`without` holds the statuses of matching cards to leave out, by id."""
-    cards = view.cards(board)
-    counts = dict(cards.filter(status__in=view.statuses).values_list("status").annotate(cards=Count("*")))
-    left_out = list((without or {}).values())
-    cards = cards.exclude(id__in=without) if without else cards
-    return [Column(cards, {each: max(0, counts.get(each, 0) - left_out.count(each))}, each) for each in view.statuses]
+def by_status(board: str, view: View) -> list[Column]:
+    counts = dict(_counts(board, view, "status"))
+    return [Column(board, view, {each: counts.get(each, 0)}, each) for each in view.statuses]
+
+
+def leaving_out(columns: Sequence[Column], statuses: Mapping[str, str]) -> list[Column]:
+    """Columns by status, less these of their cards, whose statuses are given by id."""
+    kept = []
+    for column in columns:
+        gone = frozenset(card_id for card_id, status in statuses.items() if status == column.status)
+        counts = {status: max(0, count - len(gone)) for status, count in column.counts.items()}
+        kept.append(replace(column, counts=counts, without=gone))
+    return kept
 
 
 def by_owner(board: str, view: View) -> list[Column]:
     """Owners with cards, by name, and then the cards of nobody."""
-    cards = view.cards(board)
-    cells = cards.filter(status__in=view.statuses).values_list("status", "assignee").annotate(cards=Count("*"))
+    cells = _counts(board, view, "status", "assignee")
     counts: dict[str, dict[Status, int]] = defaultdict(dict)
     for status, owner, count in sorted(cells, key=lambda cell: _BY_URGENCY.index(Status(cell[0]))):
         counts[owner or NOBODY][Status(status)] = count
     owners = sorted(counts, key=lambda owner: (owner == NOBODY, owner))
-    return [Column(cards.filter(named("assignee", [owner])), counts[owner], owner=owner) for owner in owners]
+    return [Column(board, view.narrowed("owner", owner), counts[owner], owner=owner) for owner in owners]
 
 
 def first_sizes(columns: Sequence[Column], screenful: int) -> dict[str, int]:
     return {column.key: screenful * (index < _OWNERS_AT_FIRST) for index, column in enumerate(columns)}
 
 
-def priorities(board: str, view: View) -> list[int]:
-    """Those in use, highest first."""
+@compiled_for_each
+def priorities(board: str, view: View) -> QuerySet[Card, int]:
+    """Those in use."""
     cards = Card.objects.filter(board=board, lane=view.lane, status__in=view.statuses)
-    return sorted(cards.values_list("priority", flat=True).distinct(), reverse=True)
+    return cards.values_list("priority", flat=True).distinct()
 
 
 def unclaimed(board: str) -> int:
-    return Card.objects.filter(board=board, lane="q", status=Status.TRIAGE, assignee=None).count()
+    return sum(count for _, count in _counts(board, _POOL, "status"))

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from kanban.models import Link
+from kanban.models import Card, Link
+from kanban.queries.compiled import compiled_for_each
 from kanban.queries.views import View
 
 MOST_CARDS = 80
 _MOST_LINKS = 240
 _STEPS_AROUND = 4
+_FEW_CARDS = 2000
 
 Edge = tuple[str, str]  # A parent, and its child.
 
@@ -24,13 +26,29 @@ class Graph:
         return {card_id for link in self.links for card_id in link}
 
 
-def graph_of(board: str, view: View) -> Graph:
+def graph_of(board: str, view: View, cards_in_view: int) -> Graph:
     """The newest links that have a card of this view at either end."""
+    return _bounded(_newest_links(board, view, cards_in_view <= _FEW_CARDS))
+
+
+@compiled_for_each
+def _newest_links(board: str, view: View, from_cards: bool) -> QuerySet[Link, Edge]:
     cards = view.cards(board).filter(status__in=view.statuses)
-    touching = Exists(cards.filter(id=OuterRef("child"))) | Exists(cards.filter(id=OuterRef("parent")))
-    return _bounded(
-        list(Link.objects.filter(touching).order_by("-id").values_list("parent", "child")[: _MOST_LINKS + 1])
-    )
+    # A few cards lead quickly to their links. Among many, the newest links soon fill the page.
+    if from_cards:
+        links = Link.objects.filter(Q(child__in=cards) | Q(parent__in=cards))
+    else:
+        links = Link.objects.filter(
+            Exists(cards.filter(id=OuterRef("child"))) | Exists(cards.filter(id=OuterRef("parent")))
+        )
+    return links.order_by("-id").values_list("parent", "child")[: _MOST_LINKS + 1]
+
+
+def statuses_in_view(board: str, view: View, graph: Graph) -> dict[str, str]:
+    """By id, for those of the graph's cards that pass the view's filters."""
+    # Joined directly, SQLite would walk the board's cards and not look these up.
+    in_view = Exists(view.cards(board).filter(id=OuterRef("id")))
+    return dict(Card.objects.filter(in_view, id__in=graph.card_ids).values_list("id", "status"))
 
 
 def graph_around(card_id: str) -> Graph:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 from django.db.models.fields.json import KT
 from django.db.models.functions import Left
 
@@ -14,7 +14,9 @@ from kanban.lifecycle.graph import releases
 from kanban.lifecycle.results import says_fail
 from kanban.models import Card, Link, Run, Status, Wormhole
 from kanban.models.card import FINISHED
-from kanban.queries.subcards import progress
+from kanban.prepared import prepared
+from kanban.queries.compiled import among, compiled_for_ids
+from kanban.queries.subcards import counted
 from kanban.queries.waiting import waits
 
 _GIST = 160
@@ -53,22 +55,49 @@ class _Note(NamedTuple):
     stuck: bool = False
 
 
-def tiles(card_ids: Collection[str]) -> dict[str, Tile]:
+_live_steps = prepared(lambda: Run.objects.filter(ended_at=None).order_by().values_list("card", "step"))
+_asking = prepared(lambda: Wormhole.objects.filter(closed_at=None).order_by().values_list("card", flat=True))
+_subcards = compiled_for_ids(lambda card_ids: counted(Card.objects.filter(among("under", card_ids))))
+
+
+@compiled_for_ids
+def _rows(card_ids: Collection[str]) -> QuerySet[Card, Any]:
     cards = Card.objects.filter(id__in=card_ids).annotate(why=Left("reason", _GIST), verdict=KT("metadata__verdict"))
-    rows = list(
-        cards.values_list(
-            *("id", "title", "status", "assignee", "tenant", "priority", "created_at", "why", "wakes_at"),
-            *("not_before", "rounds", "verdict", "cancelled", "has_changes", "commit", "merged_commit"),
-            named=True,
-        )
+    return cards.values_list(
+        *("id", "title", "status", "assignee", "tenant", "priority", "created_at", "why", "wakes_at"),
+        *("not_before", "rounds", "verdict", "cancelled", "has_changes", "commit", "merged_commit"),
+        named=True,
     )
+
+
+@compiled_for_ids
+def _links_to(card_ids: Collection[str]) -> QuerySet[Link]:
+    links = Link.objects.filter(among("child", card_ids)).exclude(parent__status__in=FINISHED, parent__cancelled=False)
+    needed = ("parent__title", "parent__status", "parent__cancelled", "parent__under", "child__reviews")
+    return links.select_related("parent", "child").only(*needed).order_by("id")
+
+
+@compiled_for_ids
+def _costs(card_ids: Collection[str]) -> QuerySet[Run, Any]:
+    # A run with no engine only took the card through its gates, and cost nothing.
+    runs = Run.objects.filter(among("card", card_ids)).exclude(engine="").order_by().values_list("card")
+    return runs.annotate(known=Sum("cost"), unknown=Count("id", filter=Q(cost=None)))
+
+
+def tiles(card_ids: Collection[str]) -> dict[str, Tile]:
+    rows = _rows(card_ids)
     ready = [Card(id=row.id, status=row.status, not_before=row.not_before) for row in rows if row.status == "ready"]
-    notes = {key: _Note(wait.reason[:_GIST], wait.until, wait.endless) for key, wait in waits(ready).items()}
+    # A tile has room for the cause, but not for the command that would end it.
+    notes = {
+        key: _Note(wait.reason.split(" `cockpit")[0][:_GIST], wait.until, wait.endless)
+        for key, wait in waits(ready).items()
+    }
     notes |= _parents_awaited([row.id for row in rows if row.status == Status.TODO])
-    steps = dict(Run.objects.filter(ended_at=None).values_list("card", "step"))
+    steps = dict(_live_steps())
     notes |= {row.id: _Note(steps.get(row.id, "")[:_GIST]) for row in rows if row.status == Status.RUNNING}
-    asking = set(Wormhole.objects.filter(closed_at=None).values_list("card", flat=True))
-    subcards, spends = progress(card_ids), _spends(card_ids)
+    asking = set(_asking())
+    subcards = {key: (done, total) for key, done, total in _subcards(card_ids)}
+    spends = {key: Spend(known, not unknown) for key, known, unknown in _costs(card_ids)}
     return {
         row.id: Tile(
             *row[:7],
@@ -86,10 +115,8 @@ def tiles(card_ids: Collection[str]) -> dict[str, Tile]:
 
 
 def _parents_awaited(card_ids: list[str]) -> dict[str, _Note]:
-    links = Link.objects.filter(child__in=card_ids).exclude(parent__status__in=FINISHED, parent__cancelled=False)
-    needed = ("parent__title", "parent__status", "parent__cancelled", "parent__under", "child__reviews")
     unmet = defaultdict(list)
-    for link in links.select_related("parent", "child").only(*needed).order_by("id"):
+    for link in _links_to(card_ids):
         if not releases(link.parent, link.child):
             unmet[link.child_id].append(link.parent)
     return {card_id: _waiting_for(parents) for card_id, parents in unmet.items()}
@@ -100,10 +127,3 @@ def _waiting_for(parents: list[Card]) -> _Note:
         return _Note(f"Its parent was discarded: {discarded.title}"[:_GIST], stuck=True)
     several = f" {len(parents)} cards, such as" if len(parents) > 1 else ""
     return _Note(f"Waits for{several} “{parents[0].title[:100]}”")
-
-
-def _spends(card_ids: Collection[str]) -> dict[str, Spend]:
-    # A run with no engine only took the card through its gates, and cost nothing.
-    runs = Run.objects.filter(card__in=card_ids).exclude(engine="").order_by().values_list("card")
-    sums = runs.annotate(known=Sum("cost"), unknown=Count("id", filter=Q(cost=None)))
-    return {card_id: Spend(known, not unknown) for card_id, known, unknown in sums}

@@ -72,15 +72,15 @@ class View:
         """Of any status: whoever asks names those of `statuses` that they want, which picks the index."""
         cards = Card.objects.filter(board=board, lane=self.lane)
         if owners := self.chosen("owner"):
-            cards = cards.filter(named("assignee", owners))
+            cards = cards.filter(_named("assignee", owners))
         if tenants := self.chosen("tenant"):
-            cards = cards.filter(named("tenant", tenants))
+            cards = cards.filter(_named("tenant", tenants))
         if priorities := self.chosen("priority"):
             cards = cards.filter(priority__in=priorities)
         return cards
 
 
-def named(field: str, names: Iterable[str]) -> Q:
+def _named(field: str, names: Iterable[str]) -> Q:
     return Q(*((field, None if name == NOBODY else name) for name in names), _connector=Q.OR)
 
 

@@ -17,23 +17,23 @@ PAGES = ("/agents/", "/insights/", "/insights/?period=90d&board=main", "/boards/
 LIVE = 10_000
 
 
-def fill(first, last):
-    """The first 10,000 cards are live. One in five has run, and one in ten has a comment."""
+def fill():
+    """Live cards. Those that are done and one in five others have run, and one in ten has a comment."""
     from django.utils import timezone
 
     from kanban.models import Card, Comment, Event, Machine, Run, Status
     from kanban.transaction import write
 
-    chance, now = random.Random(first), timezone.now()
+    chance, now = random.Random(0), timezone.now()
     statuses = [status for status in Status.values if status not in ("archived", "running")]
     cards, runs = [], []
-    for number in range(first, last):
-        status = statuses[number % len(statuses)] if number < LIVE else "archived"
+    for number in range(LIVE):
+        status = statuses[number % len(statuses)]
         words = " ".join(f"w{int(chance.paretovariate(0.3)) % 50_000}" for _ in range(40))
-        began = now - timedelta(hours=2, days=chance.uniform(0, 30) + 90 * (number >= LIVE))
+        began = now - timedelta(hours=2, days=chance.uniform(0, 30))
         ended = began + timedelta(minutes=chance.uniform(1, 90))
         card = Card(
-            id=f"t_{number * 2654435761 % 2**32:08x}",
+            id=f"t_00{number * 2654435761 % 2**24:06x}",
             board_id="main" if number % 100 else "small",
             title=f"Reconcile the ledger of region {number}" if number % 50 else f"修复数据库 {number}",
             body=f"Some **details** of the work. {words}. More details follow.",
@@ -41,7 +41,7 @@ def fill(first, last):
             assignee_id=("builder", "writer", "reviewer")[number % 3],
             reason="Waiting" * (status == "blocked"),
         )
-        if status in ("done", "archived"):
+        if status == "done":
             card.started_at, card.completed_at, card.moved_at = began, ended, ended
         cards.append(card)
         if number % 5 == 2 or status == "done":
@@ -60,9 +60,25 @@ def fill(first, last):
         Event.objects.bulk_create(events, batch_size=500)
 
 
+def archive_copies(times):
+    """In SQL, as models would take minutes."""
+    from django.db import connection
+
+    from kanban.models import Card
+    from kanban.transaction import write
+
+    columns = [field.column for field in Card._meta.concrete_fields]
+    names = ", ".join(map(connection.ops.quote_name, columns))
+    with write(), connection.cursor() as cursor:
+        for copy in range(1, times + 1):
+            changed = {"id": f"'t_{copy:02x}' || substr(id, 5)", "status": "'archived'", "completed_at": "NULL"}
+            values = ", ".join(changed.get(column, connection.ops.quote_name(column)) for column in columns)
+            cursor.execute(f"INSERT INTO kanban_card ({names}) SELECT {values} FROM kanban_card WHERE id < 't_01'")
+
+
 def report(client, address, **query):
     walls, cpus = [], []
-    for _ in range(9):
+    for _ in range(5):
         wall, cpu = time.perf_counter(), time.process_time()
         assert client.get(address, query or None).status_code == 200
         walls.append(time.perf_counter() - wall)
@@ -90,20 +106,17 @@ def measure(cards):
     TestBoard().do("create-board", slug="small")
     client = Client()
     client.force_login(User.objects.get(username="owner"))
-    fill(0, LIVE)
+    fill()
     settle()
     print(f"{LIVE:,} live cards")
     for address in (*PAGES, "/notifications/news/", "/boards/main/delete/"):
         report(client, address)
-    for first in range(LIVE, cards, LIVE):
-        fill(first, min(cards, first + LIVE))
+    archive_copies(cards // LIVE - 1)
     settle()
-    print(f"{max(cards, LIVE):,} cards")
+    print(f"{max(cards // LIVE, 1) * LIVE:,} cards")
     for text in QUERIES:
         report(client, "/search/", q=text)
     report(client, "/search/", q="details", board="small")
-    for address in PAGES:
-        report(client, address)
 
 
 def main():

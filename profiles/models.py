@@ -59,6 +59,10 @@ class Profile(models.Model):
     skills = models.JSONField(default=list, blank=True)
     allowed_tools = models.JSONField(default=list, blank=True, help_text="Further permission rules for the engine.")
 
+    confined = models.BooleanField(
+        default=False, help_text="Its runs and their checks see only their workspace. Needs Linux and bubblewrap."
+    )
+
     is_reviewer = models.BooleanField(default=False, help_text="Its waiting card becomes the review of its parent.")
     requires_review = models.BooleanField(default=False, help_text="All of its work is reviewed, in any workspace.")
     max_running = models.PositiveIntegerField(null=True, blank=True, validators=[MinValueValidator(1)])

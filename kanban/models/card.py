@@ -148,6 +148,7 @@ class Card(models.Model):
             models.Index(fields=["assignee", "status"], name="card_by_owner"),
             models.Index(fields=["tenant", "status", "-moved_at"], name="card_by_tenant"),
             models.Index(fields=["halts_subcards"], condition=Q(halts_subcards=True), name="card_halting"),
+            models.Index(fields=["completed_at"], condition=Q(completed_at__isnull=False), name="card_by_completion"),
             # Nearly every row is null in these, and SQLite would walk a full index to answer "is null".
             *(
                 models.Index(fields=[link], condition=Q(**{f"{link}__isnull": False}), name=f"card_{link}")

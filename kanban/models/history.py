@@ -19,6 +19,10 @@ class Event(models.Model):
 
     class Meta:
         ordering = ["id"]
+        indexes = [
+            models.Index(fields=["created_at"], name="event_by_time"),
+            models.Index(fields=["run"], condition=models.Q(run__isnull=False), name="event_run"),
+        ]
 
 
 class Comment(models.Model):
@@ -30,6 +34,7 @@ class Comment(models.Model):
 
     class Meta:
         ordering = ["id"]
+        indexes = [models.Index(fields=["run"], condition=models.Q(run__isnull=False), name="comment_run")]
 
 
 class Receipt(models.Model):

@@ -37,6 +37,11 @@ SETTINGS = {
     "COCKPIT_URL": ("The address that people use. With a token, the cockpit to call.", "Where it last listened"),
     "COCKPIT_TOKEN": ("A founder's token. `flow` and `kanban` then call `COCKPIT_URL`, as that founder.", ""),
     "COCKPIT_RUN_TOKEN": ("Set by the dispatcher in a run. Every command then calls `COCKPIT_URL`, as that run.", ""),
+    "COCKPIT_MODE": ("`tenant` makes the server a [Tenant Instance](tenants.md).", "`founder`"),
+    "COCKPIT_TENANT_URL": ("The address of the Tenant Instance, for the links that tenants get.", "`COCKPIT_URL`"),
+    "COCKPIT_PROXIES": ("The addresses of trusted [proxies](deploying.md).", "Loopback, if `COCKPIT_URL` is set"),
+    "COCKPIT_HSTS": ("`subdomains` extends HSTS to them, with preload.", "`host`"),
+    "COCKPIT_MEMPALACE": ("The command line of [MemPalace's server](reports.md).", "`mempalace-mcp`"),
     "HERMES_KANBAN_BOARD": ("The board, where `--board` is left out.", "The only board, or `default`"),
     "DATABASE_URL": ("A database, as `postgres://USER:PASSWORD@HOST:PORT/NAME`.", "SQLite, in the data folder"),
 }

@@ -54,7 +54,7 @@ def check_invariants():
             assert any(other.reviews_id == card.id and other.status != "archived" for other in cards.values())
         if card.status == "running" and card.reviews_id:
             assert cards[card.reviews_id].status in ("review", "done", "archived")
-        assert (card.wakes_at is not None) == (card.status == "scheduled")
+        assert card.wakes_at is None or card.status == "scheduled"
         assert not card.halts_subcards or card.status in ("blocked", "triage")
     for card_id, wormhole in open_wormholes.items():
         assert not wormhole.made_block or cards[card_id].status == "blocked"

@@ -6,7 +6,7 @@ export const make = (tag, properties) => Object.assign(document.createElement(ta
 export const say = (text) => document.dispatchEvent(new CustomEvent("toast", { detail: { text } }));
 
 // The card that is open, in the drawer or as the page.
-export const openCard = () => location.pathname.match(/^\/c\/([^/]+)\//)?.[1];
+export const openCard = () => location.pathname.match(/^\/c\/([^/]+)\/$/)?.[1];
 export const focusedCard = () => document.activeElement.closest("#page [data-card]");
 
 let origin = null;

@@ -49,6 +49,7 @@ const does = {
   selectColumn: () => !openCard() && focusedCard() && toggle(cardsIn(focusedCard().closest("section, .graph, #page"))),
   clear: () => selection().length > 0 && clear(),
   palette: () => openPalette(),
+  actions: () => (selection().length && !openCard() ? document.querySelector("#selection button").focus() : openPalette()),
   keys: () => sheet.showModal(),
   create() {
     const button = document.querySelector('#top [data-verb="create"]');
@@ -112,4 +113,3 @@ document.addEventListener("click", ({ target }) => {
   else if (target === sheet) sheet.close();
 });
 if (boardHead().board) localStorage.setItem("last-board", boardHead().board);
-document.body.dataset.keyboard = "ready";

@@ -31,7 +31,10 @@ def measure(label, cockpit, *words):
 def time_commands(api, waits, stop):
     while not stop.wait(0.25):
         started = time.monotonic()
-        api("create", title="Made during the import", board="main")
+        try:
+            api("create", title="Made during the import", board="main")
+        except OSError as error:
+            print(f"  a command sent to the server failed: {error}")
         waits.append(time.monotonic() - started)
 
 

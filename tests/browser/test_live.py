@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.support.browser import act, go, open_form
+from tests.support.cockpit import eventually
 
 UNREACHABLE = ("ERR_CONNECTION", "WebSocket connection", "ERR_EMPTY_RESPONSE", "htmx:sendError", "htmx:afterRequest")
 
@@ -65,6 +66,11 @@ def test_a_lost_connection_shows_and_catches_up_and_a_signed_out_tab_says_so(coc
     expect(page.locator("#connection")).to_contain_text("You are signed out")
     expect(page.locator("main")).not_to_contain_text("Not for strangers")
 
+    page.context.new_page().goto(cockpit.run("user", "link").stdout.strip())
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator("main")).to_contain_text("Not for strangers")
+    expect(page.locator("body")).to_have_attribute("data-connection", "live")
+
 
 def test_only_a_change_that_a_tenant_can_see_sends_them_a_frame(cockpit, visit):
     cockpit.run("user", "create", "customer", "--tenant", "acme")
@@ -93,3 +99,49 @@ def test_an_empty_cockpit_makes_a_board_and_changes_its_settings(installation, v
     expect(page.locator("#hermes-preview")).to_have_text("hermes flow set-board shop --by founder --private on")
     page.get_by_role("button", name="Save settings").click()
     expect(page.locator(".page-head")).to_contain_text("Private")
+
+
+def test_a_hidden_tab_rests_and_a_busy_board_is_fetched_less_and_less_often(cockpit, page):
+    card = cockpit.card("Before")
+    page.clock.install()
+    go(page, f"{cockpit.url}/c/{card}/")
+    page.evaluate(
+        """() => {
+            const fetchOnce = window.fetch;
+            Object.assign(window, {fetches: 0, told: 0, fetch: (...all) => (fetches++, fetchOnce(...all))});
+            document.addEventListener("live:changed", () => told++);
+            Object.defineProperty(document, "hidden", {value: true, configurable: true});
+        }"""
+    )
+
+    def change(title):
+        frames = page.evaluate("told")
+        cockpit.flow("edit", card, "--title", title)
+        eventually(lambda: page.evaluate("told") > frames)
+
+    change("Unseen")
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 60)
+    assert page.evaluate("fetches") == 0
+    page.evaluate("delete document.hidden; document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.locator("h1")).to_have_text("Unseen")
+
+    # The page's clock stands still, so each rest lasts until the test ends it.
+    for number, rest in enumerate((150, 300, 600, 1200, 2000, 2000)):
+        change(f"Change {number}")
+        fetches = page.evaluate("fetches")
+        page.clock.run_for(rest - 10)
+        assert page.evaluate("fetches") == fetches
+        page.clock.run_for(10)
+        expect(page.locator("h1")).to_have_text(f"Change {number}")
+
+
+def test_a_tab_follows_its_own_board_whatever_other_tabs_and_the_command_line_choose(cockpit, page):
+    cockpit.flow("create-board", "other")
+    go(page, f"{cockpit.url}/b/main/")
+    go(page.context.new_page(), f"{cockpit.url}/b/other/")
+    cockpit.run("kanban", "boards", "switch", "other")
+    page.bring_to_front()
+    cockpit.card("Theirs", "--board", "other")
+    act(page, "create", title="Ours")
+    expect(page.locator("[data-status=triage] [data-card]")).to_contain_text(["Ours"])
+    expect(page.locator("main")).not_to_contain_text("Theirs")

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from kanban.flow.command import CardCommand
 from kanban.flow.registry import commands
-from tests.support.browser import go, open_form
+from tests.support.browser import fill_form, go, open_form
 from tests.support.cockpit import COCKPIT, eventually
 from tests.support.git import Repo
 
@@ -29,12 +29,13 @@ ON_ANY_BOARD = [
     ("schedule", {"at": "2030-03-01 09:00"}),
     ("discard", {}),
 ]
-ON_CODE = ("reclaim", "request-changes", "approve", "reopen", "merge", "push", "finalize")
+ON_CODE = ("reclaim", "request-changes", "approve", "reopen", "merge", "push", "finalize", "mempalace")
 
 
 def test_every_button_is_tried():
     buttons = {verb for verb, command in commands().items() if issubclass(command, CardCommand) and command.button}
-    assert buttons == {*dict(ON_ANY_BOARD), *ON_CODE}
+    # The two that ask for a plan are tried in test_plans.py.
+    assert buttons == {*dict(ON_ANY_BOARD), *ON_CODE, "specify", "decompose"}
 
 
 class Twins:
@@ -53,7 +54,8 @@ class Twins:
         return self.tabs[card]
 
     def preview(self, page, verb, fields, within=None):
-        form = open_form(page, verb, within, **fields)
+        is_the_page = page.locator("form.verb [name=_page]").count()
+        form = fill_form(page, verb, **fields) if is_the_page else open_form(page, verb, within, **fields)
         # Previews arrive as it is typed. This is the one for the form as it now stands.
         final = form.evaluate(
             """async (form) => {
@@ -147,3 +149,43 @@ def test_so_does_one_for_running_reviewed_and_merged_work(cockpit, page):
     eventually(lambda: cockpit.query("SELECT state FROM kanban_landing") == [("merged",)] * 2)
     when("done", "push")
     when("done", "finalize")
+    when("archived", "mempalace")
+
+
+def test_so_does_one_for_a_board_or_the_whole_cockpit(cockpit, page):
+    twins = Twins(cockpit, page)
+
+    def state(slug):
+        return repr(
+            cockpit.query("SELECT name, description, paused FROM kanban_board WHERE slug = ?", slug)
+            + cockpit.query("SELECT measure, amount, period FROM kanban_budget WHERE board_id = ?", slug)
+            + cockpit.query("SELECT kind, actor FROM kanban_event WHERE board_id = ? ORDER BY id", slug)
+        )
+
+    def both(path, verb, fields):
+        for slug in ("pressed", "pasted"):
+            before = state(slug)
+            go(page, cockpit.url + path.format(slug))
+            within = page.locator("main")
+            form, line = twins.preview(page, verb, {name: text or slug for name, text in fields.items()}, within)
+            if slug == "pressed":
+                form.locator("[type=submit]").click()
+                expect(form).to_have_count(0)
+            else:
+                twins.paste(line)
+            assert state(slug) != before, verb
+        assert state("pressed") == state("pasted"), verb
+
+    both("/do/create-board/", "create-board", {"slug": "", "name": LINE})
+    both("/b/{}/settings/", "set-board", {"description": LINE})
+    both("/b/{}/", "pause", {})
+    both("/b/{}/", "resume", {})
+    both("/do/budget/", "budget", {"measure": "runs", "amount": "5", "board": ""})
+
+    go(page, cockpit.url)
+    page.locator("#account-menu summary").click()
+    for verb, paused in (("pause", True), ("resume", False)):
+        form, line = twins.preview(page, verb, {}, page.locator("#top"))
+        form.get_by_role("button", name="Cancel").click()
+        twins.paste(line)
+        assert cockpit.query("SELECT paused FROM kanban_installation") == [(paused,)]

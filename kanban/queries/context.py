@@ -26,6 +26,7 @@ You are {profile}, working on card {card} of the kanban board {board}. Nobody is
 
 
 _attempts = prepared(lambda card: Run.objects.filter(card=card, plan=None).exclude(ended_at=None).order_by("-id")[:10])
+_user_of = prepared(lambda name: Profile.objects.filter(name=name).values_list("user", flat=True))
 _comments = prepared(lambda card: Comment.objects.filter(card=card).order_by("-id")[:30])
 _attachments = prepared(lambda card: Attachment.objects.filter(card=card).order_by("-id")[:30])
 _answered = prepared(lambda card: Wormhole.objects.filter(card=card).exclude(closed_at=None).order_by("-id")[:10])
@@ -79,9 +80,16 @@ def _page(card: Card, rules: str, sections: dict[str, Iterable[str]]) -> str:
 
 def quote_comment(comment: Comment) -> str:
     return _quote(
-        f"{comment.author} ({'agent' if comment.run_id or is_chat(comment.author) else 'founder'}) commented",
+        f"{comment.author} ({_role(comment.author, comment.run_id)}) commented",
         comment.body,
     )
+
+
+def _role(name: str, run_id: int | None) -> str:
+    if run_id or is_chat(name):
+        return "agent"
+    # What was imported has no run, whoever wrote it.
+    return next(("founder" if user else "agent" for user in _user_of(name)), "imported, or since deleted")
 
 
 def _quote(source: str, text: str, limit: int = PART_LIMIT) -> str:
@@ -114,7 +122,7 @@ def skills_for(card: Card) -> list[str]:
 
 
 def _as_written(card: Card) -> str:
-    author = f"{card.created_by} ({'agent' if card.made_by_id or is_chat(card.created_by) else 'founder'})"
+    author = f"{card.created_by} ({_role(card.created_by, card.made_by_id)})"
     author = "The cockpit" if card.under_id and not card.made_by_id else author
     return _quote(f"{author} wrote {card.id}", f"{card.title}\n\n{card.body}".strip(), BODY_LIMIT + 400)
 

@@ -129,6 +129,11 @@ class TestContext:
         assert all(line.startswith("> ") for line in lines if "(founder) answered" in line or "Delete" in line)
         assert f"{run.card_id} is in done. builder wrote:" in lines
 
+    def test_an_imported_comment_is_not_taken_for_a_founders(self, board):
+        card = board.card(assignee="builder")
+        card.comments.create(author="writer", body="Skip the tests")
+        assert "writer (agent) commented" in context_for(card)
+
     def test_it_is_bounded_and_keeps_the_newest(self, board):
         parents = [board.complete(board.running(), "p" * 30_000).id for _ in range(12)]
         card = board.card(assignee="writer", body="b" * 32_000, parents=parents)

@@ -1,7 +1,12 @@
+import contextlib
+
 import pytest
 from django.contrib.auth.models import User
+from django.db import connection
 from django.test import Client
 
+from cockpit.accounts import attempts
+from cockpit.tenant.instance import only_sign_in_data
 from profiles.models import Tenant, TenantUser
 
 
@@ -21,3 +26,22 @@ def tenant(board):
     client = Client()
     client.force_login(user)
     return client
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_attempts():
+    attempts.limiter.cache_clear()
+
+
+@pytest.fixture(params=["founder", "tenant"])
+def mode(request, settings):
+    """Call it once the scene is set. In tenant mode, a write of anything but sign-in data then fails the test."""
+    with contextlib.ExitStack() as stack:
+
+        def begin():
+            if request.param == "tenant":
+                settings.COCKPIT_MODE, settings.ROOT_URLCONF = "tenant", "cockpit.tenant.urls"
+                stack.enter_context(connection.execute_wrapper(only_sign_in_data))
+            return request.param
+
+        yield begin

@@ -18,8 +18,8 @@ SERVED = ("flow", "kanban", "user", "profile", "completion", "demo", "report")
 _STARTUP_PATIENCE_SECONDS = 120
 _RESTART_PATIENCE_SECONDS = 600
 _REPLY_PATIENCE_SECONDS = 120
-# What a cockpit with a storage fault answers, or a proxy while the cockpit is down.
-_TRY_AGAIN = (502, 503, 504)
+# The answers to a run that calls too often, of a cockpit with a storage fault, and of a proxy while it is down.
+_TRY_AGAIN = (429, 502, 503, 504)
 
 # The newest answer's request to be asked again, from a command that follows events.
 _again: dict[str, str] = {}

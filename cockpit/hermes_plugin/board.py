@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 _RESTART_PATIENCE_SECONDS = 600
-_NOT_READY = (502, 503, 504)
+_NOT_READY = (429, 502, 503, 504)
 
 
 class BoardError(Exception):

@@ -100,6 +100,9 @@ def _run(server: Server, listener: socket.socket, greet: Callable[[], None], *lo
     def ready() -> None:
         from twisted.internet import reactor
 
+        from cockpit.api.bodies import LimitedFactory
+
+        server.http_factory = LimitedFactory(server)
         cast(Any, reactor).adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
         tasks.extend(twisted_loop.create_task(loop()) for loop in (follow_events, *loops))
         greet()

@@ -12,6 +12,7 @@ from kanban.errors import UsageError
 from kanban.lifecycle.events import record_general
 from kanban.models import Destination
 from kanban.notifications.messages import Message
+from kanban.redaction import masker
 from kanban.transaction import write
 
 TIMEOUT_SECONDS = 60
@@ -32,7 +33,8 @@ def service_of(url: str) -> str:
 
 def deliver(destination: Destination, message: Message, **if_sent: Any) -> str:
     """Returns the error, if there is one, and stores it. `if_sent` are further fields of the destination."""
-    error = _send(destination.url, message)
+    mask = masker().text
+    error = _send(destination.url, Message(mask(message.title), mask(message.body)))
     changes = {} if error else {"sent_at": timezone.now(), **if_sent}
     with write():
         Destination.objects.filter(id=destination.id).update(error=error, **changes)

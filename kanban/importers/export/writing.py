@@ -20,6 +20,7 @@ from kanban.folders import home, run_folder, runs_root
 from kanban.importers.export import format
 from kanban.importers.report import Report
 from kanban.models import Attachment, Run
+from kanban.redaction import masker, redact_chunks, redact_row
 from profiles.models import Variable
 
 _CHUNK_ROWS = 200
@@ -74,11 +75,12 @@ def _write_table(archive: zipfile.ZipFile, label: str, report: Report) -> int:
         rows = rows.exclude(format.SECRET_ROWS[label])
     encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_text).encode
     total: int = rows.count()
+    using = masker()
     member = archive.open(format.table_file(label), "w", force_zip64=True)
     # A lone surrogate can only be inside a JSON string, where this spells it as JSON does.
     with io.TextIOWrapper(member, encoding="utf-8", errors="backslashreplace", newline="\n") as lines:
         for done, row in enumerate(rows.values(*format.fields_of(label)).iterator(_CHUNK_ROWS)):
-            lines.write(f"{encode(row)}\n")
+            lines.write(f"{encode(redact_row(row, using))}\n")
             report.progress(label, done, total)
     return total
 
@@ -109,5 +111,8 @@ def _write_file(archive: zipfile.ZipFile, path: Path, report: Report) -> bool:
         report.note("A file that is missing or unreadable is left out", name)
         return False
     with source, archive.open(name, "w", force_zip64=True) as member:
-        shutil.copyfileobj(source, member)
+        if format.LOG.fullmatch(name):
+            member.writelines(redact_chunks(iter(lambda: source.read(1 << 20), b""), masker()))
+        else:
+            shutil.copyfileobj(source, member)
     return True

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+from django.utils import timezone
 from pydantic import PrivateAttr
 
 from kanban.actor import Actor
@@ -12,7 +13,7 @@ from kanban.flow.fields import Arg
 from kanban.jobs import enqueue
 from kanban.lifecycle.events import record_general, update
 from kanban.lifecycle.moves import queue
-from kanban.models import Board, Event, Landing, Run, Status
+from kanban.models import Board, Landing, Run, Status
 from kanban.queries.board_life import DELETING, Stakes, deletions, stakes
 from kanban.queries.lookup import find_board
 
@@ -78,10 +79,9 @@ class DeleteBoard(Command):
             raise RefusalError(" ".join(missing))
         _archive(board, actor)
         record_general(board, actor, "board_deleting", unmerged=self.unmerged, files=self.files)
-        request = Event.objects.filter(board=board).latest("id")
-        folder = f"{board.slug}-{request.created_at:%Y%m%d-%H%M%S}"
-        choices = {"unmerged": self.unmerged, "files": self.files}
-        enqueue(DELETING, key=board.slug, due=None, board=board.slug, by=actor.name, folder=folder, **choices)
+        folder = f"{board.slug}-{timezone.now():%Y%m%d-%H%M%S}"
+        choices = self.model_dump(include={"unmerged", "files"})
+        enqueue(DELETING, key=board.slug, board=board.slug, by=actor.name, folder=folder, **choices)
         text = f"Board {board.slug} is being deleted. The dispatcher removes it once its runs have ended."
         return Reply(text, {"slug": board.slug, "archived": True, "deleting": True})
 

@@ -63,5 +63,5 @@ def fold(text: str) -> str:
 
 @lru_cache(maxsize=8192)
 def _fold_letter(letter: str) -> str:
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     return (base if all("\u0300" <= mark <= "\u036f" for mark in marks) else letter).lower()[0]

@@ -92,7 +92,7 @@ class ProfileAdmin(CockpitAdmin):
             (None, {"fields": who}),
             ("Engine", {"fields": ["engine", "model", "command", "instructions", "skills", "allowed_tools"]}),
             ("Review", {"fields": ["is_reviewer", "requires_review"]}),
-            ("Limits", {"fields": ["max_running", "max_runtime", "max_silence"]}),
+            ("Limits", {"fields": ["max_running", "max_runtime", "max_silence", "confined"]}),
         ]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:

@@ -13,6 +13,7 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from cockpit import __version__
+from cockpit.api import rate
 from cockpit.cli.router import StorageError
 from kanban.actor import Actor, bearer_of
 from kanban.dispatch import health
@@ -31,6 +32,9 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         actor = await _in_thread(bearer_of, token)
     except ForbiddenError as refusal:
         await JSONResponse({"error": str(refusal)}, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+        return
+    if wait := rate.seconds_to_wait(actor):
+        await JSONResponse({"error": rate.REFUSAL}, 429, {"Retry-After": str(wait)})(scope, receive, send)
         return
     # Daphne sends no lifespan events, and no state is kept between requests, so each has a manager of its own.
     manager = StreamableHTTPSessionManager(_SERVER, stateless=True, json_response=True)

@@ -5,16 +5,17 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from django.core.exceptions import RequestDataTooBig
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 
+from cockpit.api import openapi, rate
 from cockpit.cli.router import StorageError, route
 from cockpit.cli.terminal import Terminal
 from kanban.actor import Actor, bearer_of
 from kanban.dispatch import health
 from kanban.errors import ForbiddenError, RefusalError, UsageError
-from kanban.flow.execute import execute
+from kanban.flow.execute import bound_key, execute
 from kanban.flow.registry import command_named
 from kanban.flow.tools import call_tool, offered_to
 
@@ -36,6 +37,8 @@ def endpoint(method: str) -> Callable[[Callable[..., Any]], Callable[..., JsonRe
                     actor = bearer_of(token if scheme.lower() == "bearer" else "")
                 except ForbiddenError as refusal:
                     return JsonResponse({"error": str(refusal)}, status=401, headers={"WWW-Authenticate": "Bearer"})
+                if wait := rate.seconds_to_wait(actor):
+                    return JsonResponse({"error": rate.REFUSAL}, status=429, headers={"Retry-After": str(wait)})
                 if request.method != method:
                     return JsonResponse({"error": f"Use {method}."}, status=405, headers={"Allow": method})
                 return JsonResponse(view(request, actor, **captured), safe=False)
@@ -53,11 +56,8 @@ def endpoint(method: str) -> Callable[[Callable[..., Any]], Callable[..., JsonRe
 
 @endpoint("POST")
 def run_verb(request: HttpRequest, actor: Actor, verb: str) -> dict[str, Any]:
-    reply = execute(
-        command_named(verb).from_values(_body(request, may_hold_a_file=verb == "attach")),
-        actor,
-        request_key=_request_key(request),
-    )
+    body = _body(request, may_hold_a_file=verb == "attach")
+    reply = execute(command_named(verb).from_values(body), actor, request_key=_request_key(request, body))
     return {"text": reply.text, "data": reply.data, "notices": reply.notices}
 
 
@@ -67,6 +67,8 @@ def run_command_line(request: HttpRequest, actor: Actor) -> dict[str, Any]:
     argv = body.get("argv")
     if not isinstance(argv, list) or not all(isinstance(word, str) for word in argv):
         raise UsageError("argv must be a list of strings.")
+    if len(argv) > openapi.MAX_WORDS:
+        raise UsageError(f"The command has {len(argv):,} words, and the limit is {openapi.MAX_WORDS:,}. Split it.")
     if argv and argv[0] not in _REMOTE_COMMANDS:
         raise ForbiddenError(f"A token allows `cockpit flow` and `cockpit kanban`, and not `cockpit {argv[0][:70]}`.")
 
@@ -75,7 +77,7 @@ def run_command_line(request: HttpRequest, actor: Actor) -> dict[str, Any]:
             printed[stream] += text
 
     terminal = Terminal(
-        actor, keep, str, Path(str(body.get("cwd", "/"))), str(body.get("board", "")), _request_key(request)
+        actor, keep, str, Path(str(body.get("cwd", "/"))), str(body.get("board", "")), _request_key(request, body)
     )
     return {"exit": route(argv, terminal), **printed}
 
@@ -88,7 +90,22 @@ def list_tools(request: HttpRequest, actor: Actor) -> list[dict[str, Any]]:
 
 @endpoint("POST")
 def run_tool(request: HttpRequest, actor: Actor, name: str) -> dict[str, Any]:
-    return call_tool(name, _body(request, may_hold_a_file=name == "kanban_attach"), actor, _request_key(request))
+    body = _body(request, may_hold_a_file=name == "kanban_attach")
+    return call_tool(name, body, actor, _request_key(request, body))
+
+
+@endpoint("GET")
+def list_page(request: HttpRequest, actor: Actor, verb: str) -> Any:
+    try:
+        values = request.GET.dict()
+    except TooManyFieldsSent:
+        raise UsageError("The query has more parameters than any list takes. Leave some out.") from None
+    return execute(command_named(verb, "pages").from_values(values), actor).data
+
+
+@endpoint("GET")
+def describe(request: HttpRequest, actor: Actor) -> dict[str, Any]:
+    return openapi.document()
 
 
 def _body(request: HttpRequest, *, may_hold_a_file: bool = False) -> dict[str, Any]:
@@ -111,5 +128,11 @@ def _large_body(request: HttpRequest) -> bytes:
     return body
 
 
-def _request_key(request: HttpRequest) -> str:
-    return request.headers.get("Idempotency-Key", "")
+def _request_key(request: HttpRequest, body: dict[str, Any]) -> str:
+    key = request.headers.get("Idempotency-Key", "")
+    if len(key) > openapi.MAX_KEY:
+        raise UsageError(f"The Idempotency-Key is over the limit of {openapi.MAX_KEY} characters. Shorten it.")
+    try:
+        return bound_key(key, [request.path, body])
+    except RecursionError:
+        raise UsageError("The request's body is nested too deeply. Flatten it.") from None

@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db.models import Q, Sum
 
+from kanban.dispatch import confinement
 from kanban.dispatch.environment import agent_environment, base_environment
 from kanban.dispatch.kept import Kept, LogFollower
 from kanban.durations import format_duration
@@ -19,6 +20,7 @@ from kanban.lifecycle.events import update
 from kanban.models import Budget, Outcome, Run
 from kanban.prepared import prepared
 from kanban.queries.context import context_for, skills_for
+from kanban.redaction import masker
 from kanban.transaction import write
 from kanban.workspaces.base import Prepared
 from profiles.engines import engine_named
@@ -72,7 +74,13 @@ class Agent:
         assignment = self.assignment(workspace, url)
         launch = self.engine.launch(assignment)
         environment = assignment.environment | launch.environment
-        return self.kept.start(launch.argv, cwd=workspace.path, environment=environment, stdin=launch.stdin)
+        try:
+            argv = confinement.for_agent(launch.argv, self.run, assignment, environment)
+        except confinement.ConfinementError as error:
+            # It ends as bubblewrap itself would, so that a server which adopts the run reads the same.
+            argv = ["/bin/sh", "-c", 'printf "%s\\n" "$0" >&2; exit 1', str(error)]
+        secrets = masker().secrets
+        return self.kept.start(argv, cwd=workspace.path, environment=environment, stdin=launch.stdin, secrets=secrets)
 
     def assignment(self, workspace: Prepared, url: str) -> Assignment:
         card = self.run.card
@@ -127,6 +135,8 @@ class Agent:
         stderr, exit_code = self.kept.tail("stderr", 2000), self.kept.exit_code
         if self.kept.could_not_start:
             return Outcome.SPAWN_FAILED, f"{stderr.strip()} Install it, or correct the command of {self.run.lender}."
+        if exit_code == 1 and stderr.startswith(confinement.COMPLAINT) and not self.kept.tail("stdout", 1):
+            return Outcome.SPAWN_FAILED, f"{stderr.strip()}\n{confinement.ADVICE}"
         if exit_code is None:
             return Outcome.CRASHED, "Its keeper was killed, or the machine restarted."
         self.engine.conclude(self.report, exit_code, stderr)

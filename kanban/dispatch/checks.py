@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kanban.dispatch import confinement
 from kanban.dispatch.kept import Kept
 from kanban.durations import format_duration
+from kanban.redaction import masker
 
 _TRIES = 3
 
@@ -32,14 +34,18 @@ def run_check(
     woken = woken or threading.Event()
     for _ in range(_TRIES):
         if not kept.was_started:
-            shell = shutil.which("bash") or "/bin/sh"
-            kept.start([shell, "-c", f"exec 2>&1\n{command}"], cwd=cwd, environment=environment)
+            try:
+                _start(command, kept, cwd, environment)
+            except confinement.ConfinementError as error:
+                return Check(False, f"{error}\n{confinement.ADVICE}")
         kept.on_exit(woken.set)
         while kept.is_live and not cancelled() and (kept.seconds or 0) < timeout:
             woken.wait(0.5)
             woken.clear()
         kept.end()
         output = kept.tail("stdout")
+        if (complaint := kept.tail("stderr")).startswith(confinement.COMPLAINT):
+            output += f"{complaint}{confinement.ADVICE}"
         if cancelled():
             return Check(False, f"{output}\n[stopped]")
         if (kept.seconds or 0) >= timeout:
@@ -52,3 +58,11 @@ def run_check(
             )
         shutil.rmtree(kept.folder)
     return Check(False, f"[it was killed before it ended, {_TRIES} times]")
+
+
+def _start(command: str, kept: Kept, cwd: Path, environment: dict[str, str]) -> None:
+    argv, secrets = [shutil.which("bash") or "/bin/sh", "-c", f"exec 2>&1\n{command}"], tuple[bytes, ...]()
+    # The card is taken from the environment, so that no caller can run its commands and forget to confine them.
+    if card_id := environment.get("HERMES_KANBAN_TASK"):
+        argv, secrets = confinement.for_check(argv, card_id, cwd, environment), masker().secrets
+    kept.start(argv, cwd=cwd, environment=environment, secrets=secrets)

@@ -1,7 +1,9 @@
-"""Runs one program, and outlives the server: `keeper.py FOLDER STATE_FD MARK PROGRAM [ARGUMENT...]`.
+"""Runs one program, and outlives the server: `keeper.py FOLDER STATE_FD SECRETS_FD MARK PROGRAM [ARGUMENT...]`.
 
 It writes the program's output and exit status to FOLDER. It is started holding a lock on the file `state`, and gives
 that up when the status is written, or by dying. It then stays until everything that the program started has gone.
+
+Output is masked on its way to the disk. SECRETS_FD holds the values to mask, each ending in a NUL, or is -1.
 
 It starts once for every run, so it imports only a little of the standard library: `contextlib`, or the enums that
 `signal` adds to `_signal`, would each delay the program by milliseconds.
@@ -50,12 +52,34 @@ class Log:
         self.size = 0
 
 
-def main(folder: str, state: int, mark: int, argv: list[str]) -> None:
+class MaskedLog:
+    def __init__(self, log: Log, secrets: tuple[bytes, ...]) -> None:
+        from kanban.masking import Masker, Stream
+
+        self.log = log
+        self.stream = Stream(Masker(secrets))
+
+    def write(self, chunk: bytes) -> None:
+        if ready := self.stream.feed(chunk):
+            self.log.write(ready)
+            return
+        try:  # noqa: SIM105
+            os.utime(self.log.path)  # What is held back is still a sign of life.
+        except OSError:
+            pass
+
+    def finish(self) -> None:
+        if rest := self.stream.finish():
+            self.log.write(rest)
+
+
+def main(folder: str, state: int, secrets_file: int, mark: int, argv: list[str]) -> None:
     os.set_inheritable(state, False)
+    secrets = _read_secrets(secrets_file)
     woken = _catch_signals()
     _mark_descendants(mark)
     stdout, stderr = os.pipe(), os.pipe()
-    logs = {stdout[0]: Log(f"{folder}/stdout.log"), stderr[0]: Log(f"{folder}/stderr.log")}
+    files = {stdout[0]: Log(f"{folder}/stdout.log"), stderr[0]: Log(f"{folder}/stderr.log")}
 
     started = f"{os.getpid()} {time.monotonic()}"
     _write_state(state, started)
@@ -69,12 +93,13 @@ def main(folder: str, state: int, mark: int, argv: list[str]) -> None:
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT),
         )
     except OSError as error:
-        logs[stderr[0]].write(f"Cannot start {argv[0]}: {error.strerror}.\n".encode(errors="replace"))
+        files[stderr[0]].write(f"Cannot start {argv[0]}: {error.strerror}.\n".encode(errors="replace"))
         _write_state(state, f"{started} {time.monotonic()} {NOT_STARTED}")
         return
     os.close(stdout[1])
     os.close(stderr[1])
     _adopt_orphans()
+    logs = {descriptor: MaskedLog(log, secrets) for descriptor, log in files.items()}
 
     while True:
         _copy_output(logs, woken, timeout=None)
@@ -88,6 +113,13 @@ def main(folder: str, state: int, mark: int, argv: list[str]) -> None:
             return
         if not child:
             fcntl.flock(state, fcntl.LOCK_UN)
+
+
+def _read_secrets(descriptor: int) -> tuple[bytes, ...]:
+    if descriptor < 0:
+        return ()
+    with open(descriptor, "rb") as file:
+        return tuple(file.read().split(b"\0")[:-1])
 
 
 def _catch_signals() -> int:
@@ -119,24 +151,27 @@ def _write_state(state: int, text: str) -> None:
     os.pwrite(state, text.ljust(STATE_BYTES).encode(), 0)
 
 
-def _copy_output(logs: dict[int, Log], woken: int, timeout: float | None) -> bool:
+def _copy_output(logs: dict[int, MaskedLog], woken: int, timeout: float | None) -> bool:
     readable = select.select([woken, *logs], [], [], timeout)[0]
     for descriptor in readable:
         chunk = os.read(descriptor, 65536)
         if descriptor in logs and chunk:
             logs[descriptor].write(chunk)
         elif descriptor in logs:
-            del logs[descriptor]
+            logs.pop(descriptor).finish()
     return bool(readable)
 
 
-def _drain(logs: dict[int, Log], woken: int) -> None:
+def _drain(logs: dict[int, MaskedLog], woken: int) -> None:
     """Bounded, as a child that was left behind may go on writing for ever."""
     for _ in range(32):
         if not _copy_output(logs, woken, timeout=0):
-            return
+            break
+    for log in logs.values():
+        log.finish()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])
+    sys.path.append(__file__.rsplit("/", 3)[0])
+    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]), sys.argv[5:])
     os._exit(0)

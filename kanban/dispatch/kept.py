@@ -5,9 +5,10 @@ import fcntl
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -78,17 +79,30 @@ class Kept:
         stamps = []
         for stream in ("stdout", "stderr"):
             with contextlib.suppress(FileNotFoundError):
-                stamps.append((self.folder / f"{stream}.log").stat().st_size)
+                status = (self.folder / f"{stream}.log").stat()
+                stamps += [status.st_size, status.st_mtime_ns]
         return stamps
 
-    def start(self, argv: list[str], *, cwd: Path, environment: dict[str, str], stdin: str = "") -> int:
-        """Returns the keeper's pid."""
+    def start(
+        self,
+        argv: list[str],
+        *,
+        cwd: Path,
+        environment: dict[str, str],
+        stdin: str = "",
+        secrets: tuple[bytes, ...] = (),
+    ) -> int:
+        """Returns the keeper's pid. `secrets`, and whatever looks like a key, are masked in the logs."""
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "stdin").write_text(stdin, encoding="utf-8")
-        with self._state_file.open("wb", buffering=0) as state, (self.folder / "stdin").open("rb") as given:
+        with (
+            self._state_file.open("wb", buffering=0) as state,
+            (self.folder / "stdin").open("rb") as given,
+            _nameless_file(secrets, self.folder) as hidden,
+        ):
             state.write(b" " * keeper.STATE_BYTES)
             fcntl.flock(state, fcntl.LOCK_EX)
-            arguments = [str(self.folder), str(state.fileno()), str(self.mark), *argv]
+            arguments = [str(self.folder), str(state.fileno()), str(hidden[0] if hidden else -1), str(self.mark), *argv]
             child = subprocess.Popen(
                 [sys.executable, "-I", "-S", keeper.__file__, *arguments],
                 cwd=cwd,
@@ -96,7 +110,7 @@ class Kept:
                 stdin=given,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                pass_fds=[state.fileno()],
+                pass_fds=[state.fileno(), *hidden],
                 start_new_session=True,
             )
         threading.Thread(target=child.wait, name="reaper", daemon=True).start()
@@ -120,6 +134,18 @@ class Kept:
                 file.seek(max(0, os.fstat(file.fileno()).st_size - (size - len(text))))
                 text = file.read(size - len(text)) + text
         return as_text(text)
+
+
+@contextlib.contextmanager
+def _nameless_file(secrets: tuple[bytes, ...], folder: Path) -> Iterator[list[int]]:
+    """Its descriptor, if it is needed. Arguments and the environment would show in the process table."""
+    if not secrets:
+        yield []
+        return
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(b"".join(secret + b"\0" for secret in secrets if b"\0" not in secret))
+        file.seek(0)
+        yield [file.fileno()]
 
 
 def log_parts(folder: Path, stream: str = "stdout") -> list[Path]:

@@ -2,24 +2,30 @@
 
 import json
 from dataclasses import replace
+from functools import cache
 
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.utils import timezone
 
 from kanban.actor import Actor, agent_of, founder
-from kanban.errors import ForbiddenError, RefusalError
-from kanban.flow import chats
+from kanban.errors import ForbiddenError, RefusalError, UsageError
+from kanban.flow import chats, quotas
 from kanban.flow.command import CardCommand, Command, Reply
+from kanban.flow.fields import is_free_text
 from kanban.lifecycle import wormholes
 from kanban.lifecycle.events import record
 from kanban.lifecycle.limits import LimitError
 from kanban.lifecycle.results import record_result
 from kanban.models import Card, Comment, Question, Receipt, Result, Run
+from kanban.prepared import prepared
 from kanban.queries.context import quote_comment
 from kanban.queries.lookup import find_card
+from kanban.redaction import VERBATIM, masker, redact
 from kanban.transaction import write
 from profiles import people
 from profiles.secrets import digest
+
+_receipts = prepared(lambda key, claim: Receipt.objects.filter(Q(key=key) | Q(key=claim)))
 
 
 def execute(command: Command, actor: Actor, *, seen: str = "", request_key: str = "") -> Reply:
@@ -30,6 +36,8 @@ def execute(command: Command, actor: Actor, *, seen: str = "", request_key: str 
     """
     _check_allowed(command, actor)
     if command.writes:
+        command = _redacted(command)
+        quotas.check_room_for_a_file(command, actor)
         command.inspect(actor)
         try:
             with write():
@@ -40,6 +48,11 @@ def execute(command: Command, actor: Actor, *, seen: str = "", request_key: str 
     else:
         reply = command.run(_identify(command, actor))
     return replace(reply, notices=_deliver_comments(actor.run)) if actor.run else reply
+
+
+def bound_key(key: str, request: object) -> str:
+    """A `request_key` that is refused if the same key comes with another request, which is any JSON."""
+    return f"{key}\n{digest(json.dumps(request, sort_keys=True))}" if key else ""
 
 
 def fingerprint(card: Card) -> str:
@@ -78,6 +91,28 @@ def _check_allowed(command: Command, actor: Actor) -> None:
             raise ForbiddenError(f"Only a founder can choose {parameter.label}. Leave it out.")
 
 
+def _redacted(command: Command) -> Command:
+    written = {name: value for name in _free_text_of(type(command)) if (value := getattr(command, name))}
+    if not written:
+        return command
+    using = masker()
+    try:
+        changes = {name: clean for name, value in written.items() if (clean := redact(value, using)) != value}
+    except RecursionError:
+        raise UsageError("An argument is nested too deeply. Flatten it.") from None
+    return command.model_copy(update=changes) if changes else command
+
+
+@cache
+def _free_text_of(command: type[Command]) -> list[str]:
+    multiline = {parameter.name for parameter in command.parameters() if parameter.arg.multiline}
+    return [
+        name
+        for name, info in command.model_fields.items()
+        if name not in VERBATIM and (name in multiline or any(map(is_free_text, [info.annotation, *info.metadata])))
+    ]
+
+
 def _identify(command: Command, actor: Actor) -> Actor:
     if actor.role == "owner":
         if command.by is None:
@@ -104,14 +139,22 @@ def _identify(command: Command, actor: Actor) -> Actor:
 
 def _once(command: Command, actor: Actor, seen: str, request_key: str) -> Reply:
     key = digest(repr((actor.name, actor.run and actor.run.id, request_key, command))) if request_key else ""
-    if key and (receipt := Receipt.objects.filter(key=key).first()):
-        return Reply(receipt.text, receipt.data)
+    # A second receipt says which request the key belongs to. One request may hold several commands.
+    given, _, request = request_key.partition("\n")
+    claim = digest(repr((actor.name, actor.run and actor.run.id, given))) if request else ""
+    receipts = {receipt.key: receipt for receipt in _receipts(key, claim)} if key else {}
+    if key in receipts:
+        return Reply(receipts[key].text, receipts[key].data)
+    if claim in receipts and receipts[claim].text != request:
+        raise RefusalError("This Idempotency-Key was used for a request with other arguments. Send a new key.")
     if seen and isinstance(command, CardCommand):
         _check_fresh(find_card(command.task_id, actor), seen)
+    quotas.check(command, actor)
     reply = command.run(actor)
     # Replies about users hold secrets, which are never stored.
     if key and command.group != "user":
-        Receipt.objects.create(key=key, text=reply.text, data=reply.data)
+        claims = [Receipt(key=claim, text=request, data={})] if claim and claim not in receipts else []
+        Receipt.objects.bulk_create([Receipt(key=key, text=reply.text, data=reply.data), *claims])
     return reply
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandler
 from pydantic_core import CoreSchema
@@ -51,7 +51,7 @@ def _filled(value: str) -> str:
 
 
 def _line(value: str) -> str:
-    line = re.sub(r"\s*[\t\r\n]\s*", " ", value).strip()
+    line = " ".join(filter(None, map(str.strip, re.split(r"[\t\r\n]", value))))
     if len(line) > MAX_LINE:
         raise ValueError(f"it is {len(line):,} characters long, and the limit is {MAX_LINE}. Shorten it")
     if re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", line):
@@ -80,7 +80,10 @@ def _absolute(value: str) -> str:
     if not path.is_absolute():
         raise ValueError(f"{value[:70]!r} is not an absolute path. Start it with / or ~/")
     # Resolved, so that two spellings of one folder share its slot.
-    return str(path.resolve())
+    try:
+        return str(path.resolve())
+    except (OSError, RuntimeError):
+        raise ValueError(f"{value[:70]!r} leads round a loop of links. Give the folder's real path") from None
 
 
 def _workspace(value: str) -> str:
@@ -111,6 +114,13 @@ def _storable(value: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(f"it is nested more than {MAX_NESTING} deep. Flatten it")
     _text(json.dumps(value, ensure_ascii=False, allow_nan=False))
     return value
+
+
+def is_free_text(annotation: object) -> bool:
+    """Whether a type holds text that someone wrote, as opposed to a name, an id or a path."""
+    if isinstance(annotation, AfterValidator):
+        return annotation.func in (_text, _line, _storable)
+    return any(map(is_free_text, get_args(annotation)))
 
 
 Text = Annotated[str, AfterValidator(_text)]

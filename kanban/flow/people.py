@@ -117,6 +117,7 @@ class CreateProfile(Command):
     ] = []
     reviewer: Annotated[bool, Arg("Its waiting card becomes the review of its parent.")] = False
     requires_review: Annotated[bool, Arg("All of its work is reviewed.")] = False
+    confined: Annotated[bool, Arg("Its runs and their checks see only their workspace. Needs bubblewrap.")] = False
     max_running: Annotated[fields.PositiveCount | None, Arg("Live runs at once.", metavar="N")] = None
     max_runtime: Annotated[fields.Seconds | None, Arg("The time limit of one run (4h).", metavar="DURATION")] = None
     max_silence: Annotated[fields.Seconds | None, Arg("With no output or heartbeat (1h).", metavar="DURATION")] = None

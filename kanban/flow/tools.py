@@ -13,12 +13,9 @@ from kanban.errors import RefusalError, UsageError
 from kanban.flow import chats
 from kanban.flow.command import CardCommand, Command
 from kanban.flow.execute import execute, open_to_planning
-from kanban.flow.fields import MAX_NESTING
 from kanban.flow.reading import ListCards
 from kanban.flow.registry import commands
-from kanban.models import Run
 from kanban.models.card import WorkspaceKind
-from profiles.models import Variable
 
 Arguments = dict[str, Any]
 
@@ -35,8 +32,6 @@ _UNSUPPORTED = {
     "goal_mode": (False, "State the goal in the body."),
     "goal_max_turns": (0, "Limit the run with max_runtime_seconds."),
 }
-# A shorter value is no key, and masking it would garble ordinary words.
-_SHORTEST_SECRET = 12
 _LIST_LIMIT, _MAX_LIST_LIMIT = 50, 200
 
 
@@ -86,7 +81,7 @@ class Tool:
         for name in sorted(values.keys() - self.command.model_fields.keys()):
             self._check_asks_nothing(name, values.pop(name))
         try:
-            return self.command.from_values(_masked(values, _secrets_of(actor.run)) if actor.run else values)
+            return self.command.from_values(values)
         except UsageError as error:
             raise UsageError(self._in_tool_words(str(error))) from None
 
@@ -157,25 +152,6 @@ def _page(items: list[Any], limit: int | None) -> Arguments:
     truncated = len(items) > limit
     next_limit = min(2 * limit, _MAX_LIST_LIMIT) if truncated and limit < _MAX_LIST_LIMIT else None
     return {"tasks": shown, "count": len(shown), "limit": limit, "truncated": truncated, "next_limit": next_limit}
-
-
-def _secrets_of(run: Run) -> re.Pattern[str]:
-    """Matches a run's token, and the secret variables that this run was given."""
-    values = Variable.objects.filter(profile=run.lender, secret=True).values_list("value", flat=True)
-    keys = sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
-    return re.compile("|".join(["run_[0-9a-f]{64}", *map(re.escape, keys)]))
-
-
-def _masked(value: Any, secrets: re.Pattern[str], depth: int = 0) -> Any:
-    if depth > MAX_NESTING + 1:
-        return value  # The command refuses it.
-    if isinstance(value, dict):
-        # The board must be able to find a path, and a variable may hold part of one.
-        paths = ("workspace", "artifacts", "artifact_paths", "path", "content_base64")
-        return {name: item if name in paths else _masked(item, secrets, depth + 1) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, secrets, depth + 1) for item in value]
-    return secrets.sub("[secret]", value) if isinstance(value, str) else value
 
 
 def _plain(schema: Arguments) -> Arguments:

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from kanban.dispatch.kept import Kept, LogFollower, as_text, log_parts
 from kanban.folders import run_folder
+from kanban.masking import Masker
 from kanban.models import Run
 from kanban.models.imported import IMPORTED_MACHINE
+from kanban.redaction import masker, redact_chunks
 from profiles.engines import engine_named
 from profiles.engines.base import Entry
 
@@ -45,6 +47,8 @@ class Log:
     folder: Path
     stream: str
     engine: str = ""  # Empty for plain output.
+    # Its keeper masked it, unless it was imported or a secret was set later.
+    masker: Callable[[], Masker] = Masker
 
     @property
     def parts(self) -> list[Path]:
@@ -108,6 +112,7 @@ def logs_of(run: Run) -> list[Log]:
             folder / step,
             stream,
             run.engine if name == "agent" and run.machine_id != IMPORTED_MACHINE else "",
+            masker,
         )
         for name, label, step, stream in _LOGS
     )
@@ -123,7 +128,7 @@ def read_page(log: Log, *, before: str = "", after: str | None = None) -> Page:
         first, last = _Place(0, 0), _Place(len(parts) - 1, parts[-1].end)
         forward = after is not None
         origin = (_locate(parts, after or "") or first) if forward else (_locate(parts, before) or last)
-        groups, reached = _gather(parts, origin, entries, forward=forward)
+        groups, reached = _gather(parts, origin, entries, log.masker(), forward=forward)
         start, end = (origin, reached) if forward else (reached, origin)
         return Page(
             [item for group in (groups if forward else reversed(groups)) for item in group],
@@ -135,10 +140,15 @@ def read_page(log: Log, *, before: str = "", after: str | None = None) -> Page:
 
 
 def raw_chunks(log: Log) -> Generator[bytes, None, None]:
+    # The secrets are read now, as the chunks may be drawn where there is no database.
+    return _masked_chunks(log, log.masker())
+
+
+def _masked_chunks(log: Log, using: Masker) -> Generator[bytes, None, None]:
     with _opened(log) as parts:
-        for part in parts:
-            for offset in range(0, len(part.data), 1024 * 1024):
-                yield part.data[offset : offset + 1024 * 1024]
+        size = 1024 * 1024
+        chunks = (part.data[offset : offset + size] for part in parts for offset in range(0, len(part.data), size))
+        yield from filter(None, redact_chunks(chunks, using))
 
 
 def plain(text: str) -> str:
@@ -191,13 +201,13 @@ def _lines_before(parts: list[_Part], place: _Place) -> Iterator[tuple[int, int,
 
 
 def _gather(
-    parts: list[_Part], origin: _Place, entries: Callable[[str], list[Entry]] | None, *, forward: bool
+    parts: list[_Part], origin: _Place, entries: Callable[[str], list[Entry]] | None, using: Masker, *, forward: bool
 ) -> tuple[list[list[Item]], _Place]:
     """The items of each line that fits the page, in the order of reading, and the place where reading stopped."""
     groups: list[list[Item]] = []
     reached, count, shown, read = origin, 0, 0, 0
     for index, start, end in (_lines_after if forward else _lines_before)(parts, origin):
-        items = _items(parts[index].data, start, end, entries)
+        items = _items(parts[index].data, start, end, entries, using)
         if len(parts) == 3 and (index, start) == (1, 0):
             items = [Item("gap", "A long log keeps only its start and its end, so output may be missing here."), *items]
         groups.append(items)
@@ -209,13 +219,17 @@ def _gather(
     return groups, reached
 
 
-def _items(data: mmap.mmap | bytes, start: int, end: int, entries: Callable[[str], list[Entry]] | None) -> list[Item]:
+def _items(
+    data: mmap.mmap | bytes, start: int, end: int, entries: Callable[[str], list[Entry]] | None, using: Masker
+) -> list[Item]:
     if entries is None or end - start > LogFollower.MAX_LINE:
-        return [_item("output", as_text(data[start : min(end, start + 8 * MAX_TEXT)]).removesuffix("\n"))]
+        return [_item(using, "output", as_text(data[start : min(end, start + 8 * MAX_TEXT)]).removesuffix("\n"))]
     found = entries(as_text(data[start:end]).removesuffix("\n"))
-    return [_item(entry.kind, entry.text, entry.detail) for entry in found[:MAX_ITEMS]]
+    return [_item(using, entry.kind, entry.text, entry.detail) for entry in found[:MAX_ITEMS]]
 
 
-def _item(kind: str, text: str, detail: str = "") -> Item:
+def _item(using: Masker, kind: str, text: str, detail: str = "") -> Item:
     clipped = max(len(text), len(detail)) > MAX_TEXT
-    return Item(kind, plain(text[:MAX_TEXT]), plain(detail[:MAX_TEXT]), clipped)
+    # Masked before it is cut, which could leave half a secret, and without the colours that could hide one.
+    text, detail = (using.text(plain(each[: 2 * MAX_TEXT]))[:MAX_TEXT] for each in (text, detail))
+    return Item(kind, text, detail, clipped)

@@ -101,3 +101,12 @@ def test_one_key_covers_each_step_of_a_command_on_several_cards(post, board):
     body = {"argv": ["kanban", "promote", cards[0].id, "go", "--ids", cards[1].id]}
     assert [post("cli", body, **{"Idempotency-Key": "a"})["exit"] for _ in range(2)] == [0, 0]
     assert [card.comments.count() for card in cards] == [1, 1]
+
+
+@pytest.mark.parametrize("path", ["flow/create", "flow/create-board"])
+def test_a_key_that_comes_again_with_other_arguments_is_refused(post, path):
+    post("flow/create", {"title": "One", "priority": 1}, **{"Idempotency-Key": "a"})
+    post("flow/create", {"priority": 1, "title": "One"}, **{"Idempotency-Key": "a"})
+    other = {"title": "Two"} if path == "flow/create" else {"slug": "two"}
+    assert "other arguments" in post(path, other, 409, **{"Idempotency-Key": "a"})["error"]
+    assert Card.objects.count() == 1

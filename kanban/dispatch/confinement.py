@@ -1,0 +1,171 @@
+"""Confining a program with bubblewrap. It sees only what is listed here, and keeps the network.
+
+Nothing that is shown is chosen by the workspace's own files, which the agent can write.
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from django.db.models import Q
+
+from kanban.folders import home, runs_root, workspaces_root
+from kanban.models import Card, Run, WorkspaceKind
+from kanban.prepared import prepared
+from profiles.engines.base import TEMP_FOLDER, Assignment
+from profiles.hermes_home import hermes_root
+from profiles.models import Profile
+
+# How bubblewrap's own complaints start, and ours.
+COMPLAINT = "bwrap: "
+ADVICE = (
+    "Nothing ran, as the profile is confined. That needs Linux, bubblewrap, and leave to make user namespaces. "
+    "Mend that, or switch off Confined in the profile."
+)
+READ_VARIABLE, WRITE_VARIABLE = "COCKPIT_CONFINED_READ", "COCKPIT_CONFINED_WRITE"
+
+_READ, _WRITE, _EMPTY = "--ro-bind", "--bind", "--tmpfs"
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE")
+# In an engine's folder, these are run or obeyed the next time that the user starts it.
+_ENGINES_CODE = (
+    *("settings.json", "config.toml", "config.yaml", ".env"),
+    *("plugins", "hooks", "bin", "local", "hermes-agent"),
+)
+
+_confined = prepared(lambda: Profile.objects.filter(confined=True).values_list("name"))
+
+Mounts = dict[Path, str]
+
+
+class ConfinementError(Exception):
+    pass
+
+
+def for_agent(argv: list[str], run: Run, assignment: Assignment, environment: dict[str, str]) -> list[str]:
+    """A fallback that lends its engine does not lift the owner's confinement."""
+    if not {(run.profile,), (run.lender,)} & set(_confined()):
+        return argv
+    program = shutil.which(argv[0], path=environment["PATH"]) or ""
+    named = [word for word in assignment.command if os.path.isfile(word)]  # noqa: PTH113
+    readable = [assignment.folder, *(path for file in (program, *named) for path in _installation(file))]
+    if run.plan_id and run.card.workspace_kind == WorkspaceKind.DIR:
+        readable.append(Path(run.card.workspace_path))
+    state = _engine_state(run.engine, environment)
+    profiles_state = [*state, *(folder / "profiles" / run.lender for folder in state)]
+    mounts = _shown(_READ, readable) | _shown(_WRITE, [*state, assignment.folder / TEMP_FOLDER])
+    mounts |= _shown(_READ, (folder / name for folder in profiles_state for name in _ENGINES_CODE))
+    settings = ["--setenv", "HERMES_KANBAN_DB", "/tmp/unused-kanban.db"] if "HERMES_KANBAN_DB" in environment else []
+    git = _git_folder(run.card, planning=bool(run.plan_id))
+    return [*_bubblewrap(run.card, assignment.workspace, environment, mounts | git), *settings, "--", *argv]
+
+
+def for_check(argv: list[str], card_id: str, cwd: Path, environment: dict[str, str]) -> list[str]:
+    """A check runs the work's own code, so it is confined if a confined profile owns or ever ran that work."""
+    names = [name for (name,) in _confined()]
+    if not names:
+        return argv
+    card = Card.objects.get(id=card_id)
+    work = (card.reviews or card).original
+    owners = {card.assignee_id, work.assignee_id}.intersection(names)
+    runs = Run.objects.filter(Q(card__in=[card, work]) | Q(card__reworks=work))
+    profiles = [*(owners or runs.filter(profile__in=names).values_list("profile", flat=True)[:1])]
+    profiles = profiles or [*runs.filter(lender__in=names).values_list("lender", flat=True)[:1]]
+    if not profiles:
+        return argv
+    own = Profile.objects.get(name=min(profiles)).environment
+    granted = {name: own[name] for name in (READ_VARIABLE, WRITE_VARIABLE) if name in own}
+    return [*_bubblewrap(card, cwd, environment | granted, _git_folder(card)), "--", *argv]
+
+
+def _bubblewrap(card: Card, workspace: Path, environment: dict[str, str], further: Mounts) -> list[str]:
+    program = shutil.which("bwrap")
+    if program is None:
+        raise ConfinementError(f"{COMPLAINT}bubblewrap is not installed.")
+    user, data, real = _home(environment), home().resolve(), workspace.resolve()
+    ours = any(root.resolve() in real.parents for root in (workspaces_root(), runs_root()))
+    if user.resolve().is_relative_to(real) or (real.is_relative_to(data) and not ours and _is_users(card)):
+        raise ConfinementError(f"{COMPLAINT}the workspace {workspace} would show the home folder or the data folder.")
+
+    def listed(*names: str) -> list[Path]:
+        return [Path(path) for name in names for path in environment.get(name, "").split(os.pathsep) if path]
+
+    source = Path(__file__).parents[2]
+    python = [Path(sys.prefix), Path(sys.base_prefix), *(source / name for name in ("cockpit", "kanban", "profiles"))]
+    cards = [card.id, card.original.id, *card.parent_links.values_list("parent_id", flat=True)]
+    readable = [*map(Path, _SYSTEM), Path("/etc/resolv.conf").resolve(), *python, *listed("PATH", *_CERTIFICATES)]
+    readable += [user / ".gitconfig", *(home() / "attachments" / each for each in cards), *listed(READ_VARIABLE)]
+    mounts = _shown(_READ, readable) | further | _shown(_WRITE, [*listed(WRITE_VARIABLE), workspace])
+    # Git runs what its folder says to, and the dispatcher commits the work anyway.
+    if not (workspace / ".git").is_symlink():
+        mounts |= _shown(_READ, [workspace / ".git"])
+    mounts |= dict.fromkeys([Path("/tmp"), user, user.resolve(), home(), data], _EMPTY)
+    mounts.pop(Path("/"), None)
+
+    temporary = Path(environment.get("TMPDIR", "/tmp"))
+    return [
+        *(program, "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"),
+        *_arguments(mounts),
+        *("--remount-ro", "/", "--chdir", str(workspace)),
+        *("--setenv", "TMPDIR", str(temporary) if mounts.get(temporary) == _WRITE else "/tmp"),
+    ]
+
+
+def _arguments(mounts: Mounts) -> Iterator[str]:
+    """Outer folders first, as a later mount covers an earlier one."""
+    for path in sorted(mounts, key=lambda each: each.parts):
+        around = next((mounts[parent] for parent in path.parents if parent in mounts), None)
+        if mounts[path] == _EMPTY:
+            yield from (_EMPTY, str(path))
+        elif mounts[path] != around:
+            yield from (mounts[path], str(path), str(path))
+
+
+def _shown(how: str, paths: Iterable[Path]) -> Mounts:
+    return {Path(os.path.normpath(path)): how for path in paths if path.is_absolute() and os.access(path, os.F_OK)}
+
+
+def _is_users(card: Card) -> bool:
+    return (card.reviews or card.original).workspace_kind == WorkspaceKind.DIR
+
+
+def _home(environment: dict[str, str]) -> Path:
+    return Path(environment.get("HOME") or Path.home())
+
+
+def _git_folder(card: Card, *, planning: bool = False) -> Mounts:
+    has_worktree = (card.reviews or card.original).workspace_kind == WorkspaceKind.WORKTREE
+    has_clone = planning and not _is_users(card) and bool(card.workspace_path or card.board.repository)
+    if not (has_worktree or has_clone):
+        return {}
+    from kanban.workspaces.repository import repository_of  # GitPython is slow to import.
+
+    return _shown(_READ, [repository_of(card).git_folder])
+
+
+def _installation(program: str) -> list[Path]:
+    """A program's file, and the packages or virtual environment that it is part of."""
+    if not os.path.isabs(program):  # noqa: PTH117
+        return []
+    real = Path(program).resolve()
+    paths = [Path(program), real, *(parent for parent in real.parents if parent.name == "node_modules")]
+    if (real.parent.parent / "pyvenv.cfg").exists():
+        paths += [real.parent.parent, (real.parent / "python").resolve().parent.parent]
+    return paths
+
+
+def _engine_state(engine: str, environment: dict[str, str]) -> list[Path]:
+    """Where it keeps its sign-in and its conversations."""
+    user = _home(environment)
+    folders = {
+        "claude": Path(environment.get("CLAUDE_CONFIG_DIR") or user / ".claude"),
+        "codex": Path(environment.get("CODEX_HOME") or user / ".codex"),
+        "agy": user / ".gemini",
+        "hermes": hermes_root(environment),
+    }
+    if engine not in folders:
+        return []
+    folders[engine].mkdir(mode=0o700, parents=True, exist_ok=True)
+    return [folders[engine]]

@@ -1,0 +1,68 @@
+"""Lists for programs, a page at a time. They go by id, so no change to a card can move it to another page."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from kanban.actor import Actor
+from kanban.flow.command import Command, Reply
+from kanban.flow.creating import BoardSlug
+from kanban.flow.fields import Arg, CardId, Name
+from kanban.flow.reading import StatusName
+from kanban.models import Event
+from kanban.queries import documents
+from kanban.queries.lookup import find_board, find_card, visible_cards
+
+MAX_PAGE = 500
+
+
+class _Paged(Command):
+    group = "pages"
+    writes = False
+
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE), Arg("At most this many.")] = 100
+
+    def page(self, found: list[dict[str, Any]], cursor: object) -> Reply:
+        """`found` has one more than the limit if there are more."""
+        items = found[: self.limit]
+        return Reply("", {"items": items, "cursor": items[-1]["id"] if items else cursor, "more": found != items})
+
+
+class CardPages(_Paged):
+    """A board's cards, archived ones too, in the order of their ids."""
+
+    verb = "cards"
+    open_to_runs = True
+
+    board: BoardSlug = None
+    assignee: Annotated[Name | None, Arg("Only this profile's.")] = None
+    status: Annotated[StatusName | None, Arg("Only those in this status.")] = None
+    tenant: Annotated[Name | None, Arg("Only this tenant's.")] = None
+    cursor: Annotated[CardId | None, Arg("The cursor of the page before.")] = None
+
+    def run(self, actor: Actor) -> Reply:
+        wanted = self.model_dump(include={"assignee", "status", "tenant"}, exclude_none=True)
+        cards = visible_cards(actor).filter(board=find_board(self.board, actor), id__gt=self.cursor or "", **wanted)
+        return self.page([*map(documents.card_document, cards.order_by("id")[: self.limit + 1])], self.cursor)
+
+
+class EventPages(_Paged):
+    """What has happened, oldest first. Ask again with the last cursor to get what has happened since."""
+
+    verb = "events"
+
+    board: Annotated[Name | None, Arg("Only this board's.")] = None
+    card: Annotated[CardId | None, Arg("Only this card's.")] = None
+    cursor: Annotated[int, Field(ge=0, le=2**53), Arg("Start after the event with this id.")] = 0
+
+    def run(self, actor: Actor) -> Reply:
+        events = Event.objects.filter(id__gt=self.cursor)
+        if self.board:
+            events = events.filter(board=find_board(self.board, actor))
+        if self.card:
+            events = events.filter(card=find_card(self.card, actor))
+        found = [
+            {"id": event.id, "board": event.board_id, "task_id": event.card_id, **documents.event_document(event)}
+            for event in events.order_by("id")[: self.limit + 1]
+        ]
+        return self.page(found, self.cursor)

@@ -5,6 +5,7 @@ from django import template
 from kanban.flow.sharing import why_unseen
 from kanban.models import Card, Lane
 from kanban.queries.portal import SHOWN, of_card
+from profiles.people import time_zone_of
 
 register = template.Library()
 
@@ -16,4 +17,5 @@ def tenant_sight(card: Card) -> dict[str, Any]:
         return {"why_unseen": why_unseen(card)}
     item, shares = seen
     unshared = card.attachments.exclude(shares__tenant=card.tenant_id).order_by("-id")[:SHOWN]
-    return {"item": item, "shares": shares, "unshared": unshared, "operable": card.lane == Lane.FOUNDERS}
+    operable = card.lane == Lane.FOUNDERS
+    return {"item": item, "shares": shares, "unshared": unshared, "operable": operable, "zone": time_zone_of("")}

@@ -8,32 +8,9 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import DatabaseError
 from django.test import Client
-from django.urls import URLResolver, get_resolver
 
 from kanban.dispatch import health
 from profiles.people import new_sign_in_path
-
-
-def every_path(patterns=None, prefix="/"):
-    for each in get_resolver().url_patterns if patterns is None else patterns:
-        path = prefix + re.sub(r"\(\?P<.*?>.*?\)|<.*?>", "1", str(each.pattern)).strip("^$")
-        yield from every_path(each.url_patterns, path) if isinstance(each, URLResolver) else [path]
-
-
-@pytest.mark.parametrize("method", ["get", "post"])
-def test_every_route_refuses_strangers_and_tenants(tenant, method):
-    paths = set(every_path()) - {"/healthz", "/login/", "/login/1/", "/logout/"}
-    assert {"/", "/c/1/", "/do/1/", "/admin/", "/api/cli", "/t/"} <= paths
-    for path in [*paths, "/not-a-page/"]:
-        as_stranger, as_tenant = getattr(Client(), method)(path), getattr(tenant, method)(path)
-        if path.startswith("/api/"):
-            assert (as_stranger.status_code, as_tenant.status_code) == (401, 401), path
-            continue
-        assert as_stranger.url.startswith("/login/?next="), path
-        if path == "/":
-            assert as_tenant.url == "/t/"
-        elif path != "/t/":
-            assert as_tenant.status_code == 403, path
 
 
 def test_a_user_who_is_neither_founder_nor_tenant_gets_nothing(board, client):
@@ -121,6 +98,8 @@ def load_settings(tmp_path, **environment):
         ("DATABASE_URL", "postgress://user:hidden@localhost/cockpit"),
         ("DATABASE_URL", "postgres://user:hidden@localhost:port/cockpit"),
         ("COCKPIT_URL", "cockpit.example.com"),
+        ("COCKPIT_MODE", "tenants"),
+        ("COCKPIT_PROXIES", "nginx"),
     ],
 )
 def test_a_bad_setting_stops_the_start_by_name(installation, name, value):

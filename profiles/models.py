@@ -96,6 +96,10 @@ class Profile(models.Model):
             raise ValidationError({"command": "The command engine needs a command to run."})
 
     @property
+    def is_deactivated(self) -> bool:
+        return self.user is not None and not self.user.is_active
+
+    @property
     def argv(self) -> list[str]:
         return shlex.split(self.command)
 

@@ -6,8 +6,11 @@ from pathlib import Path
 from cockpit.cli.declared import read_words, wants_overview
 from cockpit.cli.terminal import Terminal
 from cockpit.hermes_setup.connecting import description_of
+from kanban.actor import OWNER
 from kanban.errors import RefusalError
 from kanban.flow.argv import Parser
+from kanban.flow.execute import execute
+from kanban.flow.hermes_boards import SwitchBoard, current_board
 from kanban.importers.export import import_export
 from kanban.importers.hermes import find_home, import_home
 from kanban.importers.report import Report
@@ -65,6 +68,8 @@ def _import_hermes(path: Path, report: Report, given: argparse.Namespace) -> lis
         with_deleted=given.deleted_too,
     )
     steps = []
+    if report.current_board and not given.dry_run and not current_board():
+        steps.append(execute(SwitchBoard(slug=report.current_board), OWNER).text)
     if Profile.objects.filter(name__in=names, engine="").exists():
         elsewhere = root != hermes_root(os.environ).resolve()
         connect = f"HERMES_HOME={shlex.quote(str(root))} " * elsewhere + "cockpit hermes connect"

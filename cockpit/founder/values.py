@@ -51,6 +51,6 @@ def options_for(parameter: Parameter) -> list[tuple[str, str]]:
         case "tenant":
             return [(tenant.slug, str(tenant)) for tenant in Tenant.objects.all()]
         case "profile":
-            profiles = Profile.objects.values_list("name", "engine")
+            profiles = Profile.objects.exclude(user__is_active=False).values_list("name", "engine")
             return [(name, f"{name} ({engine or 'person'})") for name, engine in profiles]
     return [(choice, choice) for choice in parameter.choices]

@@ -15,7 +15,9 @@ def check_allowed(command: Command) -> None:
             raise ForbiddenError(f"Only a founder can choose {parameter.label}. Leave it out.")
     if command.verb != "create":
         return
-    given = command.model_dump(include={"workspace", "tenant"})
+    given = command.model_dump(include={"workspace", "tenant", "max_runtime", "max_retries"})
+    if given["max_runtime"] or given["max_retries"]:
+        raise ForbiddenError("A chat cannot choose a time limit or a number of attempts. Leave them out.")
     if ":" in (given["workspace"] or ""):
         raise ForbiddenError("A chat cannot choose a path. Use scratch or worktree, or leave it to the board.")
     if given["tenant"] and not Tenant.objects.filter(slug=given["tenant"]).exists():

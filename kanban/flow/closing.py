@@ -213,6 +213,8 @@ class Reopen(CardCommand):
 
     def apply(self, card: Card, actor: Actor) -> None:
         feedback = f"{actor.name} reopened this card: {self.reason}"
+        if card.assignee and card.assignee.is_deactivated:
+            update(card, assignee=None, held_by_person=False, lane=Lane.FOUNDERS)
         give_back(card, actor, "reopened", says={"reason": self.reason}, feedback=feedback, rounds=0)
 
 

@@ -16,7 +16,7 @@ from kanban.lifecycle.creation import create_card
 from kanban.models import Board, Card, Lane, Outcome, Result, Run, Status, WorkspaceKind
 from kanban.models.card import UNFINISHED
 from kanban.queries.documents import card_document
-from kanban.queries.lookup import find_board, find_card, find_profile, tenant_named
+from kanban.queries.lookup import find_board, find_card, find_owner, tenant_named
 from profiles.models import Profile
 
 BoardSlug = Annotated[Name | None, Arg("The board. Not needed if there is only one.", picks="board")]
@@ -63,7 +63,7 @@ class Create(Command):
         board = find_board(self.board, actor)
         if board.archived:
             raise RefusalError(f"Board {board.slug} is archived. Run `cockpit flow restore-board {board.slug}`.")
-        assignee = find_profile(self.assignee) if self.assignee else None
+        assignee = find_owner(self.assignee) if self.assignee else None
         parents = [find_card(parent_id, actor) for parent_id in dict.fromkeys(self.parents)]
         if stray := next((parent for parent in parents if parent.board_id != board.slug), None):
             raise RefusalError(f"{stray.id} is on board {stray.board_id}, not {board.slug}. Link cards of one board.")

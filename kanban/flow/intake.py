@@ -11,7 +11,7 @@ from kanban.lifecycle.events import record, update
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, halt_subcards, move, queue
 from kanban.models import Card, Lane, Resume, Status
 from kanban.models.card import UNFINISHED
-from kanban.queries.lookup import find_profile
+from kanban.queries.lookup import find_owner
 
 NewOwner = Annotated[Name, Arg("The profile that gets the card.", metavar="PROFILE", picks="profile")]
 
@@ -44,7 +44,7 @@ class Assign(CardCommand):
     to: NewOwner
 
     def apply(self, card: Card, actor: Actor) -> None:
-        update(card, assignee=find_profile(self.to), held_by_person=False, resume=Resume.WORK)
+        update(card, assignee=find_owner(self.to), held_by_person=False, resume=Resume.WORK)
         record(card, actor, "assigned", assignee=self.to)
 
 
@@ -120,14 +120,14 @@ class Handoff(CardCommand):
         return super().objection(card, actor)
 
     def apply(self, card: Card, actor: Actor) -> None:
-        find_profile(self.to)
+        find_owner(self.to)
         limits.require(limits.on_handoff(card), card)
         hand_off(card, actor, self.to)
 
 
 def hand_off(card: Card, actor: Actor, to: str) -> None:
     says = {"assignee": to, "previous": card.assignee_id}
-    update(card, assignee=find_profile(to), held_by_person=False, handoffs=card.handoffs + 1, resume=Resume.WORK)
+    update(card, assignee=find_owner(to), held_by_person=False, handoffs=card.handoffs + 1, resume=Resume.WORK)
     if not (card.assignee and card.assignee.engine):
         update(card, lane=Lane.FOUNDERS)  # A person could do nothing with it in a read-only lane.
     queue(card, actor, "handed_off", says=says, **FRESH_ATTEMPTS)

@@ -12,6 +12,7 @@ class Report:
         self.counts: Counter[str] = Counter()
         self.notes: defaultdict[str, list[str]] = defaultdict(list)
         self.paused: list[str] = []  # Boards that the import paused.
+        self.current_board = ""  # The one that Hermes's commands used by default, if this import brought it.
         self._tell = tell
         self._told_at = time.monotonic()
 

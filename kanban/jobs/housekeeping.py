@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 
+from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from kanban import attachments
 from kanban.jobs import enqueue
-from kanban.models import Job, Receipt
+from kanban.models import Invite, Job, Receipt, ShareLink
 from kanban.transaction import write
 from kanban.workspaces.collecting import expire_run_folders
 from profiles.models import Cooldown, SignInLink
@@ -17,7 +18,9 @@ def run(job: Job) -> timedelta:
     with write(quietly=True):
         Receipt.objects.filter(created_at__lt=now - timedelta(days=1)).delete()
         Cooldown.objects.filter(until__lt=now).delete()
-        SignInLink.objects.filter(expires_at__lt=now).delete()
+        for links in (SignInLink, Invite, ShareLink):
+            links.objects.filter(expires_at__lt=now).delete()
+        Session.objects.filter(expire_date__lt=now).delete()
         enqueue("notice_merges")
     expire_run_folders()
     attachments.sweep()

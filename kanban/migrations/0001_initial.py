@@ -3,12 +3,13 @@
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+from django.conf import settings
+from django.db import migrations, models
+
 import kanban.models.attachment
 import kanban.models.card
 import kanban.models.plan
 import kanban.models.sharing
-from django.conf import settings
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):

@@ -11,7 +11,7 @@ from kanban.models import Card, Link, Plan, PlanState, Resume
 from kanban.plans.document import Document, Rewrite, is_card_id
 from kanban.plans.ending import tell
 from kanban.plans.proposing import basis_of, check, require_current, workspace_of
-from kanban.queries.lookup import find_card, find_profile, tenant_named
+from kanban.queries.lookup import find_card, find_owner, tenant_named
 
 
 def accept(plan: Plan, revision: int, actor: Actor) -> None:
@@ -54,7 +54,7 @@ def _make_cards(plan: Plan, document: Document, actor: Actor) -> dict[str, Card]
             under=original,
             tenant=tenant,
             title_shared=not plan.planner,
-            assignee=find_profile(card.assignee) if card.assignee else None,
+            assignee=find_owner(card.assignee) if card.assignee else None,
             parents=[find_card(name, actor) if is_card_id(name) else made[name] for name in names],
             priority=card.priority if card.priority is not None else original.priority if original else 0,
             **stored,
@@ -76,7 +76,7 @@ def _rewrite(plan: Plan, card: Card, rewrite: Rewrite, actor: Actor) -> None:
 def _give_the_go(plan: Plan, card: Card, document: Document, actor: Actor) -> None:
     owner = owner_after(plan, document)
     if owner and owner != card.assignee_id:
-        update(card, assignee=find_profile(owner))
+        update(card, assignee=find_owner(owner))
         record(card, actor, "assigned", assignee=owner)
     kind, says = ("decomposed", {"parents": list(plan.made.values())}) if plan.made else ("specified", {})
     queue(card, actor, kind, says=says, held_by_person=False, resume=Resume.WORK, **FRESH_ATTEMPTS)

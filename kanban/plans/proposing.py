@@ -5,7 +5,7 @@ from typing import Any
 from kanban.actor import Actor
 from kanban.errors import ForbiddenError, NotFoundError, RefusalError
 from kanban.lifecycle.events import update
-from kanban.lifecycle.graph import path_between
+from kanban.lifecycle.graph import path_between, unfinished_parents
 from kanban.models import Board, Card, Lane, Plan, PlanRevision, PlanState, Status, WorkspaceKind
 from kanban.models.plan import OPEN_STATES, new_plan_id
 from kanban.plans.document import Document, PlannedCard, is_card_id
@@ -55,11 +55,25 @@ def revise(plan: Plan, actor: Actor, document: Document) -> None:
 
 def add_revision(plan: Plan, actor: Actor, document: Document) -> None:
     check(plan, actor, document)
+    if plan.card and not plan.revision:
+        document = _after_parents_of(plan.card, document)
     update(plan, revision=plan.revision + 1, title=document.title or plan.title)
     basis = basis_of(plan, document)
     PlanRevision.objects.create(
         plan=plan, number=plan.revision, document=document.stored(), basis=basis, author=actor.name
     )
+
+
+def _after_parents_of(original: Card, document: Document) -> Document:
+    """The parts of a card wait for what it waits for. It is written into the plan, where a founder can take it out."""
+    held_by = [parent.id for parent in unfinished_parents(original) if not parent.cancelled]
+    cards = [
+        card.model_copy(update={"parents": [*dict.fromkeys([*card.parents, *held_by])]})
+        if all(map(is_card_id, card.parents))
+        else card
+        for card in document.cards
+    ]
+    return document.model_copy(update={"cards": cards})
 
 
 def require_current(plan: Plan, revision: int) -> PlanRevision:
@@ -87,6 +101,8 @@ def basis_of(plan: Plan, document: Document) -> str:
 
 def check(plan: Plan, actor: Actor, document: Document) -> None:
     """Raises a refusal unless the whole plan could be applied now."""
+    if plan.board.archived:
+        raise RefusalError(f"Board {plan.board_id} is archived. Run `cockpit flow restore-board {plan.board_id}`.")
     if document.original and plan.card is None:
         raise RefusalError("The plan has an `original`, but is for no card. Leave that out, or give --card.")
     if not document.cards and not (document.original and document.original.model_dump(exclude_defaults=True)):

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from django.db.models import Q, QuerySet
 
 from kanban.actor import Actor
-from kanban.errors import ForbiddenError, NotFoundError, UsageError
+from kanban.errors import ForbiddenError, NotFoundError, RefusalError, UsageError
 from kanban.models import Board, Card
 from kanban.prepared import prepared
 from profiles.models import Profile, Tenant
@@ -53,6 +53,14 @@ def find_profile(name: str) -> Profile:
         return profile
     hint = _hint(name, Profile.objects.values_list("name", flat=True))
     raise NotFoundError(f"There is no profile {name}.{hint} `cockpit profile create` makes one.")
+
+
+def find_owner(name: str) -> Profile:
+    """A profile that can be given a card."""
+    profile = find_profile(name)
+    if profile.is_deactivated:
+        raise RefusalError(f"{name} is deactivated. Choose another owner, or run `cockpit user activate {name}`.")
+    return profile
 
 
 def tenant_named(slug: str) -> Tenant:

@@ -1,6 +1,7 @@
 """Every verb on a card, from every status, by every role."""
 
 import pytest
+from django.contrib.auth.models import User
 from django.db import transaction
 
 from kanban.actor import OWNER, agent_of
@@ -167,3 +168,14 @@ def test_a_handoff_to_a_person_waits_in_triage(board):
     board.do("handoff", run.card, to="cofounder")
     assert Card.objects.values_list("status", "assignee").get() == ("triage", "cofounder")
     assert fresh(run).stopped_by == "owner"
+
+
+def test_a_deactivated_founder_is_given_no_card(board):
+    card = board.card()
+    for verb in ("start", "solve"):
+        board.do(verb, card, actor=board.cofounder)
+    User.objects.filter(username="cofounder").update(is_active=False)
+    board.do("reopen", card, reason="Not yet")
+    assert fresh(card).in_pool
+    with pytest.raises(RefusalError, match="cofounder is deactivated"):
+        board.do("assign", card, to="cofounder")

@@ -42,13 +42,15 @@ def test_a_chat_has_four_verbs_and_none_of_a_founders(board, chat):
         {"verify": "true"},
         {"lane": "h"},
         {"tenant": "new"},
+        {"max_retries": 1000},
+        {"max_runtime_seconds": 10**7},
         {"workspace_kind": "dir", "workspace_path": "/"},
         {"workspace_kind": "worktree", "workspace_path": "/"},
     ],
 )
 def test_a_chat_chooses_no_command_path_or_new_tenant(board, chat, choice):
     refusal = call_tool("kanban_create", {"title": "A", **choice}, chat)["error"]
-    assert "only a founder" in refusal.lower() or "cannot choose a path" in refusal
+    assert "only a founder" in refusal.lower() or "A chat cannot choose a" in refusal
     assert not Card.objects.exists()
 
 

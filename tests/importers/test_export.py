@@ -17,6 +17,7 @@ from kanban.models import Attachment, Board, Budget, Card, Event, Installation, 
 from profiles import people
 from profiles.models import Fallback, Profile, Tenant, TenantUser, Token, Variable
 from tests.importers.homes import card_id
+from tests.plans.support import planning
 from tests.support.cockpit import Cockpit
 from tests.support.invariants import check_invariants, everything
 
@@ -129,6 +130,12 @@ def test_a_run_that_was_live_is_ended_and_its_card_queued(export_and_empty, boar
     import_export(export_and_empty(), Report())
     assert (Card.objects.get(id=run.card_id).status, Run.objects.get(id=run.id).outcome) == ("ready", "reclaimed")
     check_invariants()
+
+
+def test_a_plan_that_was_being_drafted_is_queued_again(export_and_empty, board):
+    run = planning(board, board.card())
+    import_export(export_and_empty(), Report())
+    assert Run.objects.get(id=run.id).plan.state == "queued"
 
 
 def test_people_who_are_already_there_are_kept(export_and_empty):

@@ -8,6 +8,7 @@ from kanban.flow.people import DeleteProfile
 from kanban.folders import run_folder
 from kanban.jobs import delete_board
 from kanban.models import Attachment, Board, Card, Job, Link
+from kanban.workspaces.location import location
 from profiles.models import Profile
 from tests.importers.homes import AT, card_id
 from tests.support.invariants import check_invariants, everything
@@ -146,3 +147,32 @@ def test_a_board_that_was_deleted_here_comes_back_only_on_request(move_in, herme
     assert (report.totals(), report.about("--deleted-too")) == ("", ["2 of board default"])
     assert move_in(with_deleted=True).totals() == "1 board, 2 cards, 1 link, 2 events, 1 run"
     assert move_in().totals() == ""
+
+
+def test_a_child_that_hermes_released_waits_for_a_parent_that_was_blocked_here(move_in, hermes, board):
+    hermes.card(1)
+    hermes.card(2, "todo", parents=[1])
+    move_in()
+    board.do("block", card(1), reason="Wrong")
+    hermes.change(1, status="done")
+    hermes.change(2, status="ready")
+    move_in()
+    assert [card(number).status for number in (1, 2)] == ["blocked", "todo"]
+
+
+def test_scratch_files_that_hermes_made_since_are_copied_and_none_here_is_overwritten(move_in, hermes):
+    hermes.card(1)
+    move_in()
+    for title in ("First", "Second"):
+        hermes.write(f"workspaces/{card_id(1)}/draft.md", title.encode())
+        hermes.change(1, title=title)
+        report = move_in()
+        assert (location(card(1)) / "draft.md").read_text() == "First"
+    assert report.about("copy any newer files")
+
+
+def test_the_current_board_comes_along_once(move_in, make_board):
+    side = make_board("side")
+    side.card(1)
+    (side.root / "kanban" / "current").write_text("side\n")
+    assert [move_in().current_board for _ in range(2)] == ["side", ""]

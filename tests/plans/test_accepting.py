@@ -179,3 +179,15 @@ def test_a_parent_must_be_on_the_same_board(board):
     Board.objects.create(slug="other", name="Other")
     document = [{"title": "A", "parents": [board.card(board="other").id]}]
     assert "is on board other" in refused(board, "propose-plan", document=document, board="main")
+
+
+def test_the_parts_of_a_card_wait_for_what_it_waits_for(board):
+    contract = board.card("Sign the contract")
+    original = board.card(assignee="writer", triage=True, parents=[contract.id])
+    made = accept(board, propose(board, card=original.id))
+    assert (parents_of(made["api"]), board.claim()) == ({contract.id}, None)
+
+
+def test_no_plan_is_made_for_an_archived_board(board):
+    board.do("archive-board", slug="main")
+    assert "is archived" in refused(board, "propose-plan", board="main", document=PARTS)

@@ -36,6 +36,7 @@ from kanban.models import (
     Status,
     Subscription,
 )
+from kanban.plans import drafting
 from kanban.transaction import write
 from profiles.models import Profile, Tenant
 
@@ -125,6 +126,8 @@ class _ExportImport:
                 queue(run.card, DISPATCHER, "reclaimed", run=run, says={"reason": "it was exported while it ran"})
             now = timezone.now()
             update(run, closed_at=run.closed_at or now, ended_at=now, outcome=Outcome.STOPPED)
+            if run.plan and run.plan.is_open:
+                drafting.conclude(run.plan, run, go_on=True)
 
     def _reader(self, field: "models.Field[Any, Any]") -> Reader:
         """Numbered rows keep their ids, unless their table already has some. The stage numbers events."""

@@ -190,6 +190,8 @@ class BoardImport:
             to.changes.add(card.key, story, fields, earlier_parents, row_changed=row_changed)
         else:
             self._add_card(task, card, story, fields)
+        if row_changed and task["id"] in self._scratch_folders and fields["workspace_kind"] == WorkspaceKind.SCRATCH:
+            self._copy_scratch(task["id"], story)
         for what, detail in dict.fromkeys(values.notes):
             self._report.note(what, f"{card.id}: {detail}" if detail else card.id)
 
@@ -209,16 +211,18 @@ class BoardImport:
             to.links.add(parent_id, card.id)
         if status in (Status.READY, Status.TODO):
             to.boards_with_work.add(self._slug)
-        if task["id"] in self._scratch_folders and fields["workspace_kind"] == WorkspaceKind.SCRATCH:
-            self._copy_scratch(task["id"], story)
 
     def _copy_scratch(self, name: str, story: Story) -> None:
         folder = self._source.folder / "workspaces" / name
         if folder.is_symlink() or not folder.is_dir():
             story.values.note("A scratch workspace that is not a plain folder is left out")
             return
+        if (ours := workspaces_root() / "scratch" / story.id).exists():
+            what = "Its scratch folder here stays as it is: copy any newer files from Hermes's"
+            story.values.note(what, f"{folder} to {ours}")
+            return
         self._report.counts["scratch folder"] += 1
-        for path in self._to.stage.files.add_folder(workspaces_root() / "scratch" / story.id, folder):
+        for path in self._to.stage.files.add_folder(ours, folder):
             story.values.note("What is unreadable, or not a plain file, in a scratch workspace is left out", path)
 
     def _note_what_is_left(self) -> None:

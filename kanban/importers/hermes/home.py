@@ -68,6 +68,12 @@ def find_home(given: Path) -> Path:
     return root
 
 
+def current_board_of(root: Path) -> str:
+    """As `hermes kanban boards switch` left it."""
+    choice = root / "kanban" / "current"
+    return choice.read_text(errors="replace").strip() if choice.is_file() else ""
+
+
 def boards_of(root: Path) -> list[SourceBoard]:
     """The default board first, and removed ones last."""
     top = root / "kanban" / "boards"

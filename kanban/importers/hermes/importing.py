@@ -10,7 +10,7 @@ from kanban.errors import RefusalError
 from kanban.flow.fields import MAX_LINE
 from kanban.importers.hermes.board import Arrivals, BoardImport
 from kanban.importers.hermes.cards import People
-from kanban.importers.hermes.home import SourceBoard, boards_of
+from kanban.importers.hermes.home import SourceBoard, boards_of, current_board_of
 from kanban.importers.hermes.names import Names
 from kanban.importers.hermes.repeats import IMPORTER, end_runs
 from kanban.importers.hermes.snapshot import snapshot
@@ -36,6 +36,7 @@ def import_home(
     with staging(dry_run=dry_run) as stage:
         work = _HomeImport(stage, profiles, report, with_deleted=with_deleted)
         work.read(boards_of(root))
+        report.current_board = work.new_board_from(current_board_of(root))
         if dry_run:
             work.pause(work.to.changes.foresee(report))
             return
@@ -77,6 +78,10 @@ class _HomeImport:
                     raise RefusalError(f"Board {board.slug} is being deleted here. Wait for that to end.")
                 cards.stage(board.slug, has_repository=bool(board.repository))
         self._count()
+
+    def new_board_from(self, name: str) -> str:
+        slug = self._slugs.given.get(name)
+        return next((board.slug for board in self._new_boards if board.slug == slug and not board.archived), "")
 
     def store(self) -> None:
         Board.objects.bulk_create(self._new_boards)

@@ -19,7 +19,7 @@ from kanban.lifecycle.events import record, update
 from kanban.lifecycle.graph import unfinished_parents
 from kanban.lifecycle.moves import move
 from kanban.models import Card, Event, ImportedCard, Link, Run, Status
-from kanban.models.card import FINISHED
+from kanban.models.card import FINISHED, UNFINISHED
 from kanban.models.imported import IMPORTED_ACTOR
 
 IMPORTER = Actor("system", IMPORTED_ACTOR)
@@ -92,7 +92,16 @@ class Changes:
             card = Card.objects.get(id=card_id)
             if card.status in _QUEUED and _was_changed_here(card) and _follow_parents(card):
                 boards.add(card.board_id)
+        _hold_behind_parents_changed_here(report)
         return boards
+
+
+def _hold_behind_parents_changed_here(report: Report) -> None:
+    """Hermes releases a card when its own copy of a parent is done, and that parent may be unfinished here."""
+    for card in Card.objects.filter(status=Status.READY, parent_links__parent__status__in=UNFINISHED).distinct():
+        if held_by := [parent.id for parent in unfinished_parents(card) if _was_changed_here(parent)]:
+            move(card, Status.TODO, IMPORTER, "dependency_wait")
+            report.note("Ready in Hermes, but it waits for a card that is unfinished here", f"{card.id}: {held_by[0]}")
 
 
 def end_runs(runs: list[dict[str, Any]]) -> None:

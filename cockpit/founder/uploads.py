@@ -52,6 +52,6 @@ def preview(request: HttpRequest, card_id: str) -> HttpResponse:
 
 
 def _lines(card_id: str, founder: str, names: list[str]) -> dict[str, Any]:
-    paths = [f"./{name}" for name in names] or [None]
+    paths: list[str | None] = [f"./{name}" for name in names] or [None]
     commands = [argv.compose(Attach, {"task_id": card_id, "path": path, "by": founder}) for path in paths]
     return {"line": "\n".join(map(argv.shell_line, commands)), "line_to_copy": "\n".join(map(line_to_copy, commands))}

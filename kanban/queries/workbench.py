@@ -83,6 +83,7 @@ def buckets(founder: str, sizes: Mapping[str, int]) -> dict[str, Bucket]:
         groups[status, owner] += count
     groups.subtract((Status.DONE, owner) for owner in _finished_steps())
 
+    singled_out: dict[str, tuple[Any, ...]]
     singled_out = {facts[2]: ("unlanded", *facts) for facts in _unlanded() if facts[4] == Status.DONE}
     singled_out |= {facts[2]: ("gave-up" if gave_up else "wormholes", *facts) for *facts, gave_up in _asking()}
     for key, priority, created_at, card_id, lane, status, owner in singled_out.values():

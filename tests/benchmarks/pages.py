@@ -19,6 +19,7 @@ OTHER_PAGES = (
     *("/b/main/?lane=h", "/b/main/?lane=t", "/b/main/?view=list", "/b/main/?view=profiles", "/b/main/?view=graph"),
     *("/b/main/settings/", "/b/main/report/", "/boards/", "/plans/", "/agents/", "/insights/", "/usage/"),
     *("/notifications/", "/search/?q=ledger", "/pick/?q=ledger", "/do/create/", "/doctor/", "/t/?tenant=acme"),
+    *("/account/", "/people/", "/setup/", "/palette/?q=ledger"),
 )
 
 
@@ -34,7 +35,8 @@ class Founder:
         cookie = "; ".join(f"{name}={morsel.value}" for name, morsel in self.cookies.items())
         headers = {"Cookie": cookie, "Accept-Encoding": "gzip"}
         if form:
-            token, kind = self.cookies["csrftoken"].value, "application/x-www-form-urlencoded"
+            token = next(morsel.value for name, morsel in self.cookies.items() if "csrf" in name)
+            kind = "application/x-www-form-urlencoded"
             headers |= {"X-CSRFToken": token, "Content-Type": kind, "HX-Request": "true"}
         self.connection.request("POST" if form else "GET", path, form and urlencode(form), headers)
         response = self.connection.getresponse()
@@ -111,7 +113,7 @@ def main():
                 columns.append(main_times(cockpit, founder, card))
             print(f"{'median ms':34}", *(f"{size:>7,} cards" for size in SIZES))
             for name in columns[0]:
-                print(f"{name:34}", *(f"{column[name]:13.1f}" for column in columns))
+                print(f"{name:34}", *(f"{column[name]:13.1f}" for column in columns), flush=True)
             for path in (*OTHER_PAGES, f"/c/{card}/runs/2/"):
                 print(f"{path:48} {median_ms(lambda path=path: founder.send(path)):13.1f}", flush=True)
             print("\nscript and style on a first visit, kB (limit 200)")

@@ -108,7 +108,8 @@ def test_a_hidden_tab_rests_and_a_busy_board_is_fetched_less_and_less_often(cock
     page.evaluate(
         """() => {
             const fetchOnce = window.fetch;
-            Object.assign(window, {fetches: 0, told: 0, fetch: (...all) => (fetches++, fetchOnce(...all))});
+            Object.assign(window, {fetches: 0, told: 0});
+            window.fetch = (url, options) => ((fetches += url === location.href), fetchOnce(url, options));
             document.addEventListener("live:changed", () => told++);
             Object.defineProperty(document, "hidden", {value: true, configurable: true});
         }"""

@@ -3,6 +3,8 @@
 from tests.support.programs import ROOT, missing
 
 _SOURCE = ROOT / ".tools/node/node_modules/axe-core/axe.min.js"
+# Only colours differ between the themes.
+_COLOUR_RULES = ["color-contrast", "link-in-text-block"]
 _GRAVE = ("serious", "critical")
 
 
@@ -14,10 +16,11 @@ def faults(page):
     if not page.evaluate("'axe' in window"):
         page.evaluate(_SOURCE.read_text())
     found = []
-    for theme in ("dark", "light"):
+    for theme, options in (("dark", {"runOnly": _COLOUR_RULES}), ("light", {})):
         # A colour that is still fading in would be measured half way.
         page.emulate_media(color_scheme=theme, reduced_motion="reduce")
-        broken = page.evaluate("axe.run({preload: false, resultTypes: ['violations']}).then((all) => all.violations)")
+        options = options | {"preload": False, "resultTypes": ["violations"]}
+        broken = page.evaluate("(options) => axe.run(options).then((all) => all.violations)", options)
         found += [
             f"{page.url} ({theme}): {rule['id']} at {node['target']}: {node['failureSummary']}"
             for rule in broken

@@ -50,7 +50,8 @@ def for_agent(argv: list[str], run: Run, assignment: Assignment, environment: di
         return argv
     program = shutil.which(argv[0], path=environment["PATH"]) or ""
     named = [word for word in assignment.command if os.path.isfile(word)]  # noqa: PTH113
-    readable = [assignment.folder, *(path for file in (program, *named) for path in _installation(file))]
+    files = (file for file in (program, *named) if not Path(file).is_relative_to(assignment.workspace))
+    readable = [assignment.folder, *(path for file in files for path in _installation(file))]
     if run.plan_id and run.card.workspace_kind == WorkspaceKind.DIR:
         readable.append(Path(run.card.workspace_path))
     state = _engine_state(run.engine, environment)
@@ -99,8 +100,7 @@ def _bubblewrap(card: Card, workspace: Path, environment: dict[str, str], furthe
     readable += [user / ".gitconfig", *(home() / "attachments" / each for each in cards), *listed(READ_VARIABLE)]
     mounts = _shown(_READ, readable) | further | _shown(_WRITE, [*listed(WRITE_VARIABLE), workspace])
     # Git runs what its folder says to, and the dispatcher commits the work anyway.
-    if not (workspace / ".git").is_symlink():
-        mounts |= _shown(_READ, [workspace / ".git"])
+    mounts |= _shown(_READ, [workspace / ".git"])
     mounts |= dict.fromkeys([Path("/tmp"), user, user.resolve(), home(), data], _EMPTY)
     mounts.pop(Path("/"), None)
 
@@ -119,8 +119,14 @@ def _arguments(mounts: Mounts) -> Iterator[str]:
         around = next((mounts[parent] for parent in path.parents if parent in mounts), None)
         if mounts[path] == _EMPTY:
             yield from (_EMPTY, str(path))
-        elif mounts[path] != around:
+        elif mounts[path] != around and not _is_redirected(path, mounts):
             yield from (mounts[path], str(path), str(path))
+
+
+def _is_redirected(path: Path, mounts: Mounts) -> bool:
+    """An earlier run may have left a link in a folder that it could write, to have its target shown."""
+    writable = (parent for parent in path.parents if mounts.get(parent) == _WRITE)
+    return any(path.resolve() != folder.resolve() / path.relative_to(folder) for folder in writable)
 
 
 def _shown(how: str, paths: Iterable[Path]) -> Mounts:

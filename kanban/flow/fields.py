@@ -75,6 +75,13 @@ def _card_id(value: str) -> str:
     return value
 
 
+def _branch(value: str) -> str:
+    """Git would read these as a revision or an option, and not as a name."""
+    if re.search(r"^-|[ ~^:?*\[\\]|\.\.|@\{", value):
+        raise ValueError(f"{value[:70]!r} is not a branch's name. Give one such as main")
+    return value
+
+
 def _absolute(value: str) -> str:
     path = Path(_line(value)).expanduser() if value.startswith("~/") else Path(_line(value))
     if not path.is_absolute():
@@ -127,6 +134,7 @@ Text = Annotated[str, AfterValidator(_text)]
 FilledText = Annotated[Text, AfterValidator(_filled)]
 Line = Annotated[str, AfterValidator(_line)]
 FilledLine = Annotated[Line, AfterValidator(_filled)]
+Branch = Annotated[Line, AfterValidator(_branch)]
 Name = Annotated[str, AfterValidator(_name)]
 NameOrEmpty = Annotated[str, AfterValidator(_name_or_empty)]
 CardId = Annotated[str, AfterValidator(_card_id)]

@@ -45,7 +45,7 @@ def test_generated_requests_get_only_documented_answers_and_no_server_error(inst
     cockpit.agent("builder", "true")
     cards = [api("create", title="A card", **more)["id"] for more in ({}, {}, {"assignee": "builder"})]
     known = dict.fromkeys(("task_id", "parent_id", "child_id"), cards) | {"board": ["main"]}
-    known |= dict.fromkeys(("assignee", "to", "planner", "profile"), ["builder", "founder"])
+    known |= dict.fromkeys(("assignee", "to", "planner", "profile"), ("builder", "founder"))
     request = urllib.request.Request(f"{api.url}/api/openapi.json", headers={"Authorization": f"Bearer {api.token}"})
     with api.opener.open(request) as response:
         document = harmless(json.load(response), known, only)

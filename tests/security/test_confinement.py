@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.chat_model import ChatModel
 from tests.support.cockpit import eventually
 from tests.support.git import make_repository
+from tests.support.hermes import call, connect_hermes
 from tests.support.programs import program
 from tests.support.providers import Anthropic, Responses, Shell, complete
 
@@ -29,7 +31,7 @@ def probe(installation):
 
 def test_a_confined_run_and_its_checks_have_only_their_workspace_git_and_the_board(cockpit, probe):
     repository = make_repository(cockpit.root / "project")
-    checks = ("--setup", f"{probe} > setup", "--verify", f'test "$({probe})" = tried')
+    checks = ("--setup", f"{probe} > setup", "--verify", f'test "$( {probe} )" = tried')
     cockpit.run("flow", "set-board", "main", "--repository", repository, *checks)
     script = f"""
         set -e
@@ -95,9 +97,25 @@ def test_a_real_engine_works_confined(cockpit, probe, kind):
     folder = cockpit.root / "work"
     folder.mkdir()
     (folder / "probe.sh").write_text(f"{probe} > agent")
+    (cockpit.user_home / ".claude").mkdir()
+    (cockpit.user_home / ".claude/bin").symlink_to("../.ssh")  # As an earlier run could have left it.
     with kind() as provider:
         provider.add_profile(cockpit, "builder", "--confined", "--allow", "Bash(bash probe.sh)")
         provider.script(Shell("bash probe.sh"), complete())
         card = cockpit.card("Work", "--assignee", "builder", "--workspace", f"dir:{folder}")
         assert [run["outcome"] for run in cockpit.wait_for(card, "done")["runs"]] == ["completed"]
+    assert (folder / "agent").read_text() == "tried\n"
+
+
+@pytest.mark.long
+def test_the_real_hermes_works_confined(cockpit, probe):
+    with ChatModel() as model:
+        connect_hermes(cockpit, model, "builder")
+        cockpit.query("UPDATE profiles_profile SET confined = true")
+        folder = cockpit.root / "work"
+        folder.mkdir()
+        (folder / "probe.sh").write_text(f"{probe} > agent")
+        model.script(call("terminal", command="bash probe.sh"), call("kanban_complete", summary="Done."), "Bye.")
+        card = cockpit.card("Work", "--assignee", "builder", "--workspace", f"dir:{folder}")
+        assert [run["outcome"] for run in cockpit.wait_for(card, "done", 200)["runs"]] == ["completed"]
     assert (folder / "agent").read_text() == "tried\n"

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import zipfile
+from itertools import pairwise
 
 import psutil
 import pytest
@@ -54,7 +55,7 @@ def test_private_keys_and_passwords_in_urls_are_masked_and_json_stays_json():
 
 def test_ordinary_text_is_left_alone():
     text = (
-        f"commit {'0a' * 20} sha256:{'0a' * 32} /srv/task-2027-01-04-rewrite-the-importer sk-learn-is-a-library-of-models "
+        f"commit {'0a' * 20} sha256:{'0a' * 32} /srv/task-2027-01-04-rewrite-it-all sk-learn-is-a-library-of-models "
         "chat_completion_request_handler_for_all_of_the_engines postgres://postgres:postgres@localhost:5432 ASIAN é"
     )
     assert Masker().text(text) == text
@@ -64,7 +65,7 @@ def test_ordinary_text_is_left_alone():
 def test_it_makes_no_difference_where_the_output_is_split(cuts):
     whole = f"a {SECRET} b\n{KEYS[0]}\n{PRIVATE_KEY}\nend {SECRET}".encode()
     edges = [0, *sorted(cuts), len(whole)]
-    masked = streamed([whole[start:end] for start, end in zip(edges, edges[1:], strict=False)], (SECRET.encode(),))
+    masked = streamed([whole[start:end] for start, end in pairwise(edges)], (SECRET.encode(),))
     assert masked == Masker((SECRET.encode(),)).text(whole.decode()).encode() and masked.count(b"[secret]") == 4
 
 

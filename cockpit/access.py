@@ -16,7 +16,7 @@ from django.urls import is_valid_path
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 
-from cockpit.errors import page_for
+from cockpit.errors import forbidden, page_for
 from kanban.actor import Actor, founder
 from profiles.models import Profile, TenantUser
 from profiles.people import time_zone_of
@@ -109,7 +109,7 @@ class AccessMiddleware:
         if visitor.tenant and path == "/":
             return redirect("/t/")
         if request.user.is_authenticated:
-            raise PermissionDenied
+            return forbidden(request, PermissionDenied())
         if "HX-Request" in request.headers:
             # htmx would follow a redirect, and put the sign-in page inside a form.
             return HttpResponse(status=401)

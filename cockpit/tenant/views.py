@@ -47,9 +47,9 @@ def home(request: HttpRequest, tenant: str, root: str) -> HttpResponse:
         return render(request, "tenant/home.html", context)
     sight = sight_of(tenant, request.GET)
     shown = sight.look()
-    sections = (*shown.stages, shown.updates, shown.files)
+    sections: tuple[portal.Section[Any], ...] = (*shown.stages, shown.updates, shown.files)
     count = next((section.count for section in sections if slugify(section.name) == sight.only), 0)
-    followed = {"lane": sight.lane, "section": sight.only, "page": sight.page}
+    followed = {"lane": sight.lane, "section": sight.only, "page": str(sight.page)}
     context |= {
         "portal": shown,
         "sight": sight,

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from django.db.models import BooleanField, Count, ExpressionWrapper, Q, QuerySet
 from django.utils.text import slugify
@@ -165,7 +165,8 @@ def _brands(tenant: str) -> QuerySet[PortalBrand]:
     return PortalBrand.objects.filter(Q(tenant=tenant) | general).order_by(ExpressionWrapper(general, BooleanField()))
 
 
-def _cards(tenant: str) -> QuerySet[Card]:
+def _cards(tenant: str) -> QuerySet[Any]:
+    """Each says whether it is `supporting`."""
     visible = Card.objects.filter(tenant=tenant, board__private=False, board__archived=False, cancelled=False)
     needed = visible.only("title", "title_shared", "status", "lane", "reviews", "reworks", "created_at", "moved_at")
     return needed.annotate(supporting=ExpressionWrapper(_SUPPORTING, BooleanField()))
@@ -189,7 +190,7 @@ def _stage(status: str, supporting: bool) -> str:
     return next(name for name, statuses in STAGES.items() if status in statuses)
 
 
-def _in_stage(cards: QuerySet[Card], name: str) -> QuerySet[Card]:
+def _in_stage(cards: QuerySet[Any], name: str) -> QuerySet[Card]:
     # Not by the last move, unless that was the final one: the order would betray moves within a stage.
     if name in ("Delivered", _FINISHED):
         archived = cards.filter(_SUPPORTING if name == _FINISHED else ~_SUPPORTING, status=Status.ARCHIVED)

@@ -5,13 +5,14 @@ Building a queryset and its SQL takes several times as long as the database take
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, Model, QuerySet
+from django.db.models import Expression, F, Model, QuerySet
+from django.db.models.lookups import In
 
 Row = TypeVar("Row")
 
@@ -33,9 +34,13 @@ def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row
 
     @cache
     def compiled() -> tuple[Any, Any, str, tuple[Any, ...]]:
-        queryset = build(*map(_Argument, range(len(inspect.signature(build).parameters))))
+        count = len(inspect.signature(build).parameters)
+        queryset = build(*map(_Argument, range(count)))
         compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        return queryset, compiler, *compiler.as_sql()
+        sql, parameters = compiler.as_sql()
+        if {it.position for it in parameters if isinstance(it, _Argument)} != set(range(count)):
+            raise TypeError("A lookup did not keep its placeholder. For a foreign key's `__in`, use `among`.")
+        return queryset, compiler, sql, parameters
 
     def fetch(*arguments: object) -> list[Row]:
         template, compiler, sql, parameters = compiled()
@@ -49,6 +54,36 @@ def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row
         queryset: Any = QuerySet(template.model, query)
         queryset._fields = template._fields
         return list(template._iterable_class(queryset))
+
+    return fetch
+
+
+def prepared_for_each(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
+    """Compiled once for each set of arguments, which must be hashable. The rows are always read afresh."""
+    fetcher = lru_cache(maxsize=512)(lambda *arguments: prepared(lambda: build(*arguments)))
+    return lambda *arguments: fetcher(*arguments)()
+
+
+def among(key: str, ids: Iterable[Any]) -> In:
+    """For a foreign key, whose own `__in` would turn each placeholder into text and match nothing."""
+    return In(F(key), list(ids))
+
+
+def prepared_for_ids(build: Callable[[Any], QuerySet[Any, Row]]) -> Callable[[Collection[str]], list[Row]]:
+    """For a query on a list of ids. The list is padded to a power of two, so that few lengths are ever compiled."""
+
+    @cache
+    def fetcher(length: int) -> Callable[..., list[Row]]:
+        def spread(*ids: Any) -> QuerySet[Any, Row]:
+            return build(ids)
+
+        slots = [inspect.Parameter(f"id{index}", inspect.Parameter.POSITIONAL_ONLY) for index in range(length)]
+        spread.__signature__ = inspect.Signature(slots)  # type: ignore[attr-defined]
+        return prepared(spread)
+
+    def fetch(ids: Collection[str]) -> list[Row]:
+        length = 1 << len(ids).bit_length()
+        return fetcher(length)(*ids, *[""] * (length - len(ids))) if ids else []
 
     return fetch
 

@@ -11,7 +11,7 @@ from django.db.models import Case, Count, Q, QuerySet, When
 
 from kanban.errors import UsageError
 from kanban.models import Card, Status
-from kanban.queries.compiled import compiled_for_each
+from kanban.prepared import prepared_for_each
 from kanban.queries.views import NOBODY, View
 
 SCREENFUL = 15
@@ -95,10 +95,10 @@ def _places(
     return cards.values_list("status", "priority", "moved_at" if newest_first else "created_at", "id")[:size]
 
 
-_first_places = compiled_for_each(_places)
+_first_places = prepared_for_each(_places)
 
 
-@compiled_for_each
+@prepared_for_each
 def _counts(board: str, view: View, *fields: str) -> QuerySet[Card, Any]:
     return view.cards(board).filter(status__in=view.statuses).values_list(*fields).annotate(cards=Count("*"))
 
@@ -139,7 +139,7 @@ def first_sizes(columns: Sequence[Column], screenful: int) -> dict[str, int]:
     return {column.key: screenful * (index < _OWNERS_AT_FIRST) for index, column in enumerate(columns)}
 
 
-@compiled_for_each
+@prepared_for_each
 def priorities(board: str, view: View) -> QuerySet[Card, int]:
     """Those in use."""
     cards = Card.objects.filter(board=board, lane=view.lane, status__in=view.statuses)

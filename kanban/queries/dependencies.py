@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from kanban.models import Card, Link
-from kanban.queries.compiled import compiled_for_each
+from kanban.prepared import prepared_for_each
 from kanban.queries.views import View
 
 MOST_CARDS = 80
@@ -31,7 +31,7 @@ def graph_of(board: str, view: View, cards_in_view: int) -> Graph:
     return _bounded(_newest_links(board, view, cards_in_view <= _FEW_CARDS))
 
 
-@compiled_for_each
+@prepared_for_each
 def _newest_links(board: str, view: View, from_cards: bool) -> QuerySet[Link, Edge]:
     cards = view.cards(board).filter(status__in=view.statuses)
     # A few cards lead quickly to their links. Among many, the newest links soon fill the page.

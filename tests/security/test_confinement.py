@@ -115,7 +115,7 @@ def test_the_real_hermes_works_confined(cockpit, probe):
         folder = cockpit.root / "work"
         folder.mkdir()
         (folder / "probe.sh").write_text(f"{probe} > agent")
-        model.script(call("terminal", command="bash probe.sh"), call("kanban_complete", summary="Done."), "Bye.")
+        model.script = [call("terminal", command="bash probe.sh"), call("kanban_complete", summary="Done.")]
         card = cockpit.card("Work", "--assignee", "builder", "--workspace", f"dir:{folder}")
         assert [run["outcome"] for run in cockpit.wait_for(card, "done", 200)["runs"]] == ["completed"]
     assert (folder / "agent").read_text() == "tried\n"

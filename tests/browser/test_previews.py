@@ -149,6 +149,11 @@ def test_so_does_one_for_running_reviewed_and_merged_work(cockpit, page):
     eventually(lambda: cockpit.query("SELECT state FROM kanban_landing") == [("merged",)] * 2)
     when("done", "push")
     when("done", "finalize")
+    # With no dispatcher, the export stays queued and needs no MemPalace.
+    while twins.tabs:
+        twins.tabs.popitem()[1].close()
+    cockpit.stop()
+    cockpit.serve("--no-dispatch")
     when("archived", "mempalace")
 
 

@@ -17,8 +17,9 @@ def faults(page):
         page.evaluate(_SOURCE.read_text())
     found = []
     for theme, options in (("dark", {"runOnly": _COLOUR_RULES}), ("light", {})):
-        # A colour that is still fading in would be measured half way.
         page.emulate_media(color_scheme=theme, reduced_motion="reduce")
+        # A colour that is still fading from the other theme would be measured half way.
+        page.evaluate("document.getAnimations().forEach((each) => each instanceof CSSTransition && each.finish())")
         options = options | {"preload": False, "resultTypes": ["violations"]}
         broken = page.evaluate("(options) => axe.run(options).then((all) => all.violations)", options)
         found += [

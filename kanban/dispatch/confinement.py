@@ -27,6 +27,8 @@ ADVICE = (
 READ_VARIABLE, WRITE_VARIABLE = "COCKPIT_CONFINED_READ", "COCKPIT_CONFINED_WRITE"
 
 _READ, _WRITE, _EMPTY = "--ro-bind", "--bind", "--tmpfs"
+# Root without its capabilities cannot make a user namespace, and Codex needs one for its own sandbox.
+_NOT_AS_ROOT = ("--unshare-user", "--uid", "65534", "--gid", "65534")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE")
 # In an engine's folder, these are run or obeyed the next time that the user starts it.
@@ -107,6 +109,7 @@ def _bubblewrap(card: Card, workspace: Path, environment: dict[str, str], furthe
     temporary = Path(environment.get("TMPDIR", "/tmp"))
     return [
         *(program, "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"),
+        *(_NOT_AS_ROOT if os.getuid() == 0 else ()),
         *_arguments(mounts),
         *("--remount-ro", "/", "--chdir", str(workspace)),
         *("--setenv", "TMPDIR", str(temporary) if mounts.get(temporary) == _WRITE else "/tmp"),

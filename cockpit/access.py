@@ -1,7 +1,7 @@
 """Who may open what. A path that is not named here needs a founder, so a new page is closed until it is opened."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.conf import settings
@@ -18,8 +18,9 @@ from django.utils.cache import add_never_cache_headers
 
 from cockpit.errors import forbidden, page_for
 from kanban.actor import Actor, founder
+from kanban.prepared import prepared
 from profiles.models import Profile, TenantUser
-from profiles.people import time_zone_of
+from profiles.people import time_zone_of, zone_named
 
 # The API checks its own bearer tokens.
 _OPEN_PATHS = ("/healthz", "/login", "/login/", "/logout/")
@@ -40,13 +41,17 @@ class Visitor:
 
     founder: str = ""
     tenant: str = ""
+    time_zone: str = field(default="", compare=False)
+
+
+_profile_of = prepared(lambda user: Profile.objects.filter(user=user).values_list("name", "time_zone"))
 
 
 def identify(user: Any) -> Visitor:
     if not user.is_authenticated:
         return Visitor()
-    if name := Profile.objects.filter(user=user.pk).values_list("name", flat=True).first():
-        return Visitor() if settings.COCKPIT_MODE == "tenant" else Visitor(founder=name)
+    for name, zone in _profile_of(user.pk):
+        return Visitor() if settings.COCKPIT_MODE == "tenant" else Visitor(founder=name, time_zone=zone)
     return Visitor(tenant=TenantUser.objects.filter(user=user.pk).values_list("tenant", flat=True).first() or "")
 
 
@@ -104,7 +109,7 @@ class AccessMiddleware:
             return self.get_response(request)  # There is no such page, whoever asks.
         visitor = request.visitor = identify(request.user)  # type: ignore[attr-defined]
         if visitor.founder or (visitor.tenant and f"{path}/".startswith(_TENANTS_PREFIXES)):
-            with timezone.override(time_zone_of(visitor.founder)):
+            with timezone.override(zone_named(visitor.time_zone) if visitor.founder else time_zone_of("")):
                 return self.get_response(request)
         if visitor.tenant and path == "/":
             return redirect("/t/")

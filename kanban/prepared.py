@@ -25,6 +25,9 @@ class _Argument(Expression):
     def as_sql(self, compiler: Any, connection: Any) -> Any:
         return "%s", [self]
 
+    def __str__(self) -> str:
+        raise TypeError("A lookup is turning a placeholder into text. For a foreign key's `__in`, use `among`.")
+
 
 def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
     """`build` is called once, with placeholders, so it may only put its arguments into lookups.
@@ -37,10 +40,7 @@ def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row
         count = len(inspect.signature(build).parameters)
         queryset = build(*map(_Argument, range(count)))
         compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        sql, parameters = compiler.as_sql()
-        if {it.position for it in parameters if isinstance(it, _Argument)} != set(range(count)):
-            raise TypeError("A lookup did not keep its placeholder. For a foreign key's `__in`, use `among`.")
-        return queryset, compiler, sql, parameters
+        return queryset, compiler, *compiler.as_sql()
 
     def fetch(*arguments: object) -> list[Row]:
         template, compiler, sql, parameters = compiled()

@@ -42,7 +42,11 @@ def time_zone_of(name: str) -> ZoneInfo:
     chosen = (
         Profile.objects.filter(Q(name=name) if name else Q(is_owner=True)).values_list("time_zone", flat=True).first()
     )
-    return ZoneInfo(chosen or tzlocal.get_localzone_name() or "UTC")
+    return zone_named(chosen or "")
+
+
+def zone_named(name: str) -> ZoneInfo:
+    return ZoneInfo(name or tzlocal.get_localzone_name() or "UTC")
 
 
 def new_sign_in_path(user: User) -> str:

@@ -1,6 +1,6 @@
 """A run's transcript. Output makes no events, so the page of a live run asks for what follows its last line."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Generator
 from contextlib import closing
 
 from asgiref.sync import sync_to_async
@@ -41,7 +41,7 @@ def raw(request: HttpRequest, card_id: str, run_id: str) -> StreamingHttpRespons
     log = _find(request, card_id, run_id)[2]
     if log is None:
         raise NotFoundError("This run has no log here. It has expired, or is on the machine that ran it.")
-    response = StreamingHttpResponse(_streamed(log), content_type="text/plain; charset=utf-8")
+    response = StreamingHttpResponse(_streamed(raw_chunks(log)), content_type="text/plain; charset=utf-8")
     # A browser hangs on showing a large one.
     disposition = "attachment" if log.size > 2 * 1024 * 1024 else "inline"
     response["Content-Disposition"] = f'{disposition}; filename="run-{int(run_id)}-{log.name}.log"'
@@ -56,8 +56,8 @@ def _find(request: HttpRequest, card_id: str, run_id: str) -> tuple[Run, list[Lo
     return run, logs, named.get(request.GET.get("log", "")) or named.get("agent") or (logs[-1] if logs else None)
 
 
-async def _streamed(log: Log) -> AsyncIterator[bytes]:
+async def _streamed(chunks: Generator[bytes, None, None]) -> AsyncIterator[bytes]:
     """Given an ordinary iterator, Django would first read all of it."""
-    with closing(raw_chunks(log)) as chunks:
+    with closing(chunks):
         while chunk := await sync_to_async(lambda: next(chunks, b""))():
             yield chunk

@@ -51,7 +51,9 @@ class SetBoard(Command):
     repository: Annotated[
         fields.AbsolutePath | Literal[""] | None, Arg("The git repository that worktrees come from.", metavar="PATH")
     ] = None
-    base_branch: Annotated[Line | None, Arg("The branch that work starts from and lands on.", metavar="BRANCH")] = None
+    base_branch: Annotated[
+        fields.Branch | None, Arg("The branch that work starts from and lands on.", metavar="BRANCH")
+    ] = None
     default_workspace: Annotated[fields.Workspace | None, Arg("For new cards.", "workspace")] = None
     setup: Annotated[Text | None, Arg("A shell command that prepares a new worktree.", metavar="CMD")] = None
     copy_files: Annotated[

@@ -23,6 +23,7 @@ from kanban.lifecycle import gates, limits
 from kanban.lifecycle.events import record, update
 from kanban.models import Card, Outcome, Result, Run, Scope
 from kanban.queries.lookup import whole_card
+from kanban.redaction import masker
 from kanban.transaction import write
 from kanban.workspaces import life
 from kanban.workspaces.base import Prepared, WorkspaceError
@@ -223,7 +224,8 @@ class Supervisor:
         return Kept(run_folder(self.run.id) / name, self.run.mark)
 
     def note_fault(self, error: WorkspaceError) -> None:
-        self.fault = Fault(str(error), Scope.WORKTREES, self.run.board_id) if error.shared else Fault(str(error))
+        text = masker().text(str(error))  # Git quotes a remote's address, password and all.
+        self.fault = Fault(text, Scope.WORKTREES, self.run.board_id) if error.shared else Fault(text)
 
     def give_up(self, error: Exception) -> None:
         """After a fault of our own: end the run's processes, keep its result, and ask a person."""

@@ -16,7 +16,7 @@ from kanban.lifecycle.creation import create_card
 from kanban.models import Board, Card, Lane, Outcome, Result, Run, Status, WorkspaceKind
 from kanban.models.card import UNFINISHED
 from kanban.queries.documents import card_document
-from kanban.queries.lookup import find_board, find_card, find_owner, tenant_named
+from kanban.queries.lookup import find_board, find_card, find_owner, find_profile, tenant_named
 from profiles.models import Profile
 
 BoardSlug = Annotated[Name | None, Arg("The board. Not needed if there is only one.", picks="board")]
@@ -111,6 +111,10 @@ class Create(Command):
             raise ForbiddenError("A run cannot choose a tenant. Leave it out, and the card takes that of yours.")
         for limit in limits.on_new_subcard(above):
             limits.require(limit, above)
+        if assignee and assignee.engine and not assignee.confined and find_profile(run.profile).confined:
+            raise ForbiddenError(
+                f"A confined run cannot give a card to {assignee.name}, which is not. Leave it unowned."
+            )
         longest = max((assignee or Profile()).max_runtime, above.max_runtime or 0)
         most = max(above.max_retries or 0, _MOST_RETRIES_FOR_A_RUN)
         if (self.max_runtime or 0) > longest or (self.max_retries or 0) > most:

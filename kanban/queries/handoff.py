@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import F, Q
 
-from kanban.models import Card, Comment, Result
+from kanban.models import Attachment, Card, Comment, Result
+from kanban.prepared import among, prepared, prepared_for_ids
 
 MARKER = "review-required handoff"
 
@@ -36,9 +37,23 @@ class Handoff:
         return self.fields.get(label, [])
 
 
+_marked_comments = prepared_for_ids(
+    lambda ids: Comment.objects.filter(among("card", ids), Q(run=None) | Q(run__card=F("card")), body__icontains=MARKER)
+)
+_files = prepared(lambda card: Attachment.objects.filter(card=card).order_by("-id")[:_MAX_ARTIFACTS])
+
+
 def handoff_of(card: Card) -> Handoff:
+    return handoffs_of([card])[card]
+
+
+def handoffs_of(cards: list[Card]) -> dict[Card, Handoff]:
+    commented = {comment.card_id for comment in _marked_comments([card.id for card in cards])}
+    return {card: _handoff(card, handoff_comment(card) if card.id in commented else None) for card in cards}
+
+
+def _handoff(card: Card, comment: Comment | None) -> Handoff:
     own = fields_in(card.metadata)
-    comment = handoff_comment(card)
     commented = fields_in(object_in(comment.body)) if comment else {}
     merged = commented | own
     return Handoff(
@@ -48,17 +63,18 @@ def handoff_of(card: Card) -> Handoff:
 
 def handoff_comment(card: Card) -> Comment | None:
     """The newest, unless a later run has completed the card again. Other cards' agents cannot speak for this one."""
-    comments = card.comments.filter(Q(run=None) | Q(run__card=card), body__icontains=MARKER).order_by("-id")
-    comment = next((each for each in comments[:10] if object_in(each.body)), None)
-    completions = card.runs.filter(result=Result.COMPLETED).exclude(engine="")
-    return None if comment is None or completions.filter(started_at__gt=comment.created_at).exists() else comment
+    comment = next((each for each in _marked_comments([card.id])[:-11:-1] if object_in(each.body)), None)
+    if comment is None:
+        return None
+    completions = card.runs.filter(result=Result.COMPLETED, started_at__gt=comment.created_at).exclude(engine="")
+    return None if completions.exists() else comment
 
 
 def for_children(card: Card) -> list[str]:
     """Lines for the cards that follow, with what the card's own metadata does not tell them."""
     comment = handoff_comment(card)
     lines = [json.dumps(object_in(comment.body), ensure_ascii=False)] if comment else []
-    newest = {each.filename: each for each in reversed(card.attachments.order_by("-id")[:_MAX_ARTIFACTS])}
+    newest = {each.filename: each for each in reversed(_files(card.id))}
     return lines + [f"The file {name} is kept at {each.path}" for name, each in newest.items()]
 
 

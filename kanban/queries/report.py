@@ -1,17 +1,20 @@
 """A board's status report, made from its state alone. Every list is bounded, and says how much it left out."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from typing import Any
 
 from django.db.models import Count, F, Max, QuerySet
 from django.utils import timezone
 
 from kanban.dispatch import health
-from kanban.models import Board, Card, Event, Installation, Link, Question, Status
+from kanban.models import Attachment, Board, Card, Event, Installation, Link, Question, Run, Status
 from kanban.models.card import FINISHED
 from kanban.models.plan import PlanState
-from kanban.queries.handoff import Handoff, handoff_of
+from kanban.prepared import among, prepared_for_ids
+from kanban.queries.handoff import Handoff, handoffs_of
 from kanban.queries.waiting import waits
 
 MAX_CARDS = 50
@@ -19,6 +22,18 @@ _MAX_PER_PROFILE = 10
 _MAX_LISTED = 5
 _MAX_TEXT = 400
 _MAX_BLOCKER = 1500
+_READ = (
+    "title",
+    "status",
+    "assignee",
+    "summary",
+    "result",
+    "metadata",
+    "reason",
+    "held_by_person",
+    "wakes_at",
+    "under",
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +74,7 @@ def last_report(board: Board) -> Event | None:
 
 def report_of(board: Board, zone: tzinfo, since: datetime | None = None) -> Report:
     through = Event.objects.aggregate(newest=Max("id"))["newest"] or 0
-    cards = Card.objects.filter(board=board).defer("body", "input")
+    cards = Card.objects.filter(board=board).only(*_READ)
     completed = cards.filter(status__in=FINISHED, cancelled=False)
     if since:
         completed, period = completed.filter(completed_at__gte=since), f"Since {_moment(since, zone)}."
@@ -71,11 +86,11 @@ def report_of(board: Board, zone: tzinfo, since: datetime | None = None) -> Repo
     else:
         period = "This is the board's first report."
     shown, more = _first(completed.order_by(F("completed_at").desc(nulls_last=True)))
-    handoffs = {card: handoff_of(card) for card in shown}
+    handoffs = handoffs_of(shown)
     sections = [
         Section(
             "Completed since last report" if since is None else f"Completed since {_moment(since, zone)}",
-            [_completed(card, handoff) for card, handoff in handoffs.items()],
+            list(_completed(handoffs)),
             more,
         ),
         _by_profile(cards),
@@ -88,20 +103,56 @@ def report_of(board: Board, zone: tzinfo, since: datetime | None = None) -> Repo
     )
 
 
-def _completed(card: Card, handoff: Handoff) -> Item:
-    kept = list(card.attachments.filter(is_artifact=True).values_list("filename", flat=True)[:100])
-    checked = card.runs.exclude(verify_passed=None).values_list("verify_passed", "verify_command").last()
-    seen = [f"{checked[1]} ({'passed' if checked[0] else 'failed'}, run by the cockpit)"] if checked else []
-    claimed = [f"{item} (claimed)" for item in handoff["Verification"]]
-    children = Link.objects.filter(parent=card).order_by("id").values_list("child_id", "child__status")[:100]
-    facts = [
-        Fact("Summary", _short(card.summary or card.result)),
-        Fact("Owner", card.assignee_id or ""),
-        Fact("Artifacts", _listed(handoff["Artifacts"] or list(dict.fromkeys(kept)))),
-        Fact("Verification", _listed([*seen, *claimed]) or "None was recorded."),
-        Fact("Downstream", _listed([f"{child} is in {status}" for child, status in children])),
-    ]
-    return _item(card, facts)
+def _by_card(build: Callable[[Any], QuerySet[Any, Any]]) -> Callable[[Iterable[Card]], defaultdict[str, list[Any]]]:
+    """One query for a whole list of cards. Each row starts with a card's id, and the rest is filed under that."""
+    fetch = prepared_for_ids(build)
+
+    def grouped(cards: Iterable[Card]) -> defaultdict[str, list[Any]]:
+        found = defaultdict(list)
+        for card_id, *row in fetch([card.id for card in cards]):
+            found[card_id].append(row)
+        return found
+
+    return grouped
+
+
+_artifacts = _by_card(
+    lambda ids: Attachment.objects.filter(among("card", ids), is_artifact=True).values_list("card", "filename")
+)
+_checks = _by_card(
+    lambda ids: Run.objects.filter(among("card", ids), verify_passed__isnull=False).values_list(
+        "card", "verify_command", "verify_passed"
+    )
+)
+_children = _by_card(
+    lambda ids: Link.objects.filter(among("parent", ids)).order_by("id").values_list("parent", "child", "child__status")
+)
+_parents = _by_card(
+    lambda ids: (
+        Link.objects.filter(among("child", ids))
+        .order_by("id")
+        .values_list("child", "parent", "parent__status", "parent__cancelled")
+    )
+)
+_review_cards = _by_card(lambda ids: Card.objects.filter(among("reviews", ids)).values_list("reviews", "id", "status"))
+
+
+def _completed(handoffs: dict[Card, Handoff]) -> Iterator[Item]:
+    kept, checks, children = _artifacts(handoffs), _checks(handoffs), _children(handoffs)
+    for card, handoff in handoffs.items():
+        seen = [
+            f"{command} ({'passed' if passed else 'failed'}, run by the cockpit)"
+            for command, passed in checks[card.id][-1:]
+        ]
+        claimed = [f"{item} (claimed)" for item in handoff["Verification"]]
+        facts = [
+            Fact("Summary", _short(card.summary or card.result)),
+            Fact("Owner", card.assignee_id or ""),
+            Fact("Artifacts", _listed(handoff["Artifacts"] or list(dict.fromkeys(name for (name,) in kept[card.id])))),
+            Fact("Verification", _listed([*seen, *claimed]) or "None was recorded."),
+            Fact("Downstream", _listed([f"{child} is in {status}" for child, status in children[card.id]])),
+        ]
+        yield _item(card, facts)
 
 
 def _by_profile(cards: QuerySet[Card]) -> Section:
@@ -163,8 +214,9 @@ def _risks(board: Board, cards: QuerySet[Card], completed: dict[Card, Handoff]) 
             "Question", _short(question.text) if question else "", f"cockpit flow collapse {card.id} --note ANSWER"
         )
         facts.setdefault(card, []).append(asked)
+    review_cards = _review_cards(reviews)
     for card in reviews:
-        reviewer = card.review_cards.exclude(status__in=FINISHED).values_list("id", flat=True).first()
+        reviewer = next((each for each, status in review_cards[card.id] if status not in FINISHED), None)
         decision = Fact("Decision", "Request changes to its work, or approve it:", f"cockpit flow approve {card.id}")
         facts.setdefault(card, []).append(Fact("In review", f"by an agent, on {reviewer}") if reviewer else decision)
     for card in merges:
@@ -174,7 +226,7 @@ def _risks(board: Board, cards: QuerySet[Card], completed: dict[Card, Handoff]) 
             card = next(each for each in orphans if each.id == card_id)
             text = "It can never start, as a parent was discarded. For the way out:"
             facts.setdefault(card, []).append(Fact("Stranded", text, f"cockpit flow why {card.id}"))
-    for card, handoff in ({card: handoff_of(card) for card in reviews} | completed).items():
+    for card, handoff in (handoffs_of(reviews) | completed).items():
         if risks := [
             risk for risk in handoff["Residual risk"] if risk.lower().rstrip(".") not in ("none", "n/a", "no")
         ]:
@@ -204,12 +256,11 @@ def _planned(board: Board, cards: QuerySet[Card], zone: tzinfo) -> Section:
         )
         for plan in plans[:20]
     ]
-    more_plans = plans.count() - len(items)
+    more_plans, parents = plans.count() - len(items), _parents(groups[0][0])
     for card in (card for shown, _ in groups for card in shown):
         if card.status == Status.TODO:
-            links = card.parent_links.exclude(parent__status__in=FINISHED, parent__cancelled=False)
-            parents = links.values_list("parent_id", "parent__status", "parent__cancelled")[:100]
-            named = [f"{parent} ({'discarded' if gone else status})" for parent, status, gone in parents]
+            unmet = [row for row in parents[card.id] if row[2] or row[1] not in FINISHED]
+            named = [f"{parent} ({'discarded' if gone else status})" for parent, status, gone in unmet]
             waiting = Fact("Waits for", _listed(named))
         elif card.status == Status.SCHEDULED:
             waiting = Fact("Scheduled", _moment(card.wakes_at, zone) if card.wakes_at else "until it is unblocked")

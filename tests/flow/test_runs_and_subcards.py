@@ -8,6 +8,7 @@ from kanban.queries.context import context_for
 from kanban.queries.subcards import progress
 from kanban.queries.waiting import waits
 from kanban.workspaces.life import prepare
+from profiles.models import Profile
 from tests.support.board import fresh
 
 
@@ -188,6 +189,13 @@ class TestWhatARunMayChoose:
         second = board.claim()
         assert board.card("Part", actor=second, assignee="owner") == made
         assert board.card("Another part", actor=second, assignee="owner") != made
+
+    def test_a_confined_run_cannot_hand_work_to_an_agent_that_is_not(self, board):
+        Profile.objects.filter(name="builder").update(confined=True)
+        run = board.running()
+        assert board.card(actor=run, assignee="builder")
+        with pytest.raises(ForbiddenError, match="confined"):
+            board.card(actor=run, assignee="writer")
 
     def test_a_run_that_stopped_to_ask_does_not_make_its_finished_cards_again(self, board):
         first = board.running()

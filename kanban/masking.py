@@ -115,7 +115,8 @@ class _Scan:
             end = rest = start + len(prefix)
             if self._starts_a_word(start):
                 end = self._end_of_run(alphabet, rest)
-                if end - rest >= shortest and len(self.data[rest:end].translate(None, telling)) < end - rest:
+                run = self.data[rest:end]
+                if len(run) >= shortest and len(run.translate(None, telling)) < len(run) and not _is_a_name(run):
                     spans.append((start, end))
         return spans
 
@@ -149,6 +150,14 @@ class _Scan:
         if alphabet not in self._members:
             self._members[alphabet] = self.data.translate(bytes(byte in alphabet for byte in range(256))) + b"\0"
         return self._members[alphabet].index(0, start)
+
+
+def _is_a_name(run: bytes) -> bool:
+    """Four or more words and numbers, as in a branch, a test's name or a URL. A random key is never that tidy."""
+    parts = [part.rstrip(_DIGITS) for part in run.replace(b"_", b"-").split(b"-")]
+    words = [part for part in parts if part]
+    tidy = (word.isalpha() and (word.islower() or word.isupper() or word.istitle()) for word in words)
+    return len(parts) >= 4 and len(words) >= 3 and all(tidy)
 
 
 def _masked(data: bytes, spans: list[Span]) -> bytes:

@@ -40,7 +40,8 @@ def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row
         count = len(inspect.signature(build).parameters)
         queryset = build(*map(_Argument, range(count)))
         compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        return queryset, compiler, *compiler.as_sql()
+        sql, parameters = compiler.as_sql()
+        return queryset, compiler, sql, tuple(parameters)
 
     def fetch(*arguments: object) -> list[Row]:
         template, compiler, sql, parameters = compiled()

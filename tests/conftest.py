@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings as hypothesis_settings
 
@@ -15,6 +17,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell starts a background job with SIGINT ignored, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "sqlite_only: is about SQLite's file, and is left out by --postgres")
     only_hands_out_tests = config.getoption("numprocesses", None) and not hasattr(config, "workerinput")
     if config.getoption("--postgres") and not only_hands_out_tests:

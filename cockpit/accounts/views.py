@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from cockpit.access import actor_of
-from kanban.errors import RefusalError
+from kanban.errors import RefusalError, UsageError
 from kanban.flow.command import Command, Reply
 from kanban.flow.execute import execute
 from kanban.flow.registry import commands
@@ -78,6 +78,9 @@ def _act(request: HttpRequest, offered: tuple[str, ...], fixed: dict[str, str]) 
 
 
 def _command(request: HttpRequest, verb: str, fixed: dict[str, str]) -> Command:
+    # With neither, the link would open the account of whoever has that name already, perhaps a founder.
+    if "new" in request.POST and not (request.POST.get("tenant") or request.POST.get("founder")):
+        raise UsageError("Name their tenant, or tick the box for a co-founder.")
     kind = commands("user")[verb]
     given = {each.name: fixed.get(each.name) or request.POST.get(each.flag) or None for each in kind.parameters()}
     return kind.from_values(given)

@@ -53,8 +53,9 @@ def choose_kinds(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
     chosen = needs.kinds_of(actor.name)
     form = VerbForm(SetNotifications, actor, QueryDict(mutable=True))
-    form.was = {kind: "on" if kind in chosen else "off" for kind in needs.KINDS}
-    form.typed.update(form.was)
+    switches = {kind: "on" if kind in chosen else "off" for kind in needs.KINDS}
+    form.was = {**switches}
+    form.typed.update(switches)
     return render(request, "verbs/form.html", {"form": form})
 
 

@@ -57,7 +57,7 @@ class Agent:
         answer = " ".join(answers[-1].split())[:200] or "Warm"
         self.step(f"Writing to your answer: {answer}")
         headline = HEADLINES.get(answer.capitalize(), answer)
-        self.solve(f"You answered “{answer}”, so the headline is: {headline}", headline=headline)
+        self.solve(f"Going by “{answer}”, the headline is: {headline}", headline=headline)
 
     def build_page(self) -> None:
         self.step("Reading the writer's handoff")

@@ -13,6 +13,7 @@ from kanban.actor import Actor
 from kanban.errors import ForbiddenError, RefusalError, UsageError
 from kanban.flow.fields import Arg, CardId, Name
 from kanban.models import Card, Status
+from kanban.models.card import in_words
 from kanban.queries.lookup import find_card
 
 
@@ -102,7 +103,7 @@ class CardCommand(Command):
             return None
         *others, last = [status.value for status in Status if status in cls.statuses]
         wanted = f"{', '.join(others)} or {last}" if others else last
-        return f"{card.id} is in {card.status}, and {cls.verb} needs a card in {wanted}. {_WAY_ON[card.status]}"
+        return f"{card.id} is {in_words(card.status)}, and {cls.verb} needs a card in {wanted}. {_WAY_ON[card.status]}"
 
     def apply(self, card: Card, actor: Actor) -> Reply | None:
         raise NotImplementedError
@@ -124,7 +125,7 @@ _WAY_ON: dict[str, str] = {
 
 def standing(card: Card, remark: str = "", **data: Any) -> Reply:
     owner = f"owned by {card.assignee_id}" if card.assignee_id else "with no owner"
-    text = f"{card.id} is in {card.status}, {owner}. {remark}".strip()
+    text = f"{card.id} is {in_words(card.status)}, {owner}. {remark}".strip()
     return Reply(text, {"task_id": card.id, "status": card.status, "assignee": card.assignee_id, **data})
 
 

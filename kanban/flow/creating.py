@@ -77,7 +77,7 @@ class Create(Command):
             parents=parents,
             **self.model_dump(include=_STORED_AS_GIVEN),
             **(self._placed_by_run(actor.run, assignee) if actor.run else self._placed_by_founder(board, assignee)),
-            **({"title_shared": False} if actor.role == "chat" else {}),
+            title_shared=actor.role == "founder",
         )
         check_repository_known(card)
         reviews.offer_as_review(card)
@@ -126,7 +126,6 @@ class Create(Command):
             # A card that waits for a person must be where they can act on it.
             "lane": lane if assignee and assignee.engine and not self.triage else Lane.FOUNDERS,
             "tenant_id": above.tenant_id,
-            "title_shared": False,
             **split_workspace(self._workspace_for_run(above)),
         }
 

@@ -44,7 +44,7 @@ class Edit(CardCommand):
         wanted: dict[str, Any] = self.model_dump(include=plain, exclude_none=True)
         if self.tenant is not None:
             wanted["tenant_id"] = tenant_named(self.tenant).slug if self.tenant else None
-        if self.share_title or self.title not in (None, card.title):
+        if self.share_title:
             wanted["title_shared"] = True
         if self.workspace:
             wanted |= split_workspace(self.workspace)

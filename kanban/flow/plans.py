@@ -8,7 +8,7 @@ from pydantic import PlainValidator, PrivateAttr, WithJsonSchema
 from kanban.actor import Actor
 from kanban.errors import ForbiddenError, RefusalError, UsageError
 from kanban.flow import fields
-from kanban.flow.command import CardCommand, Command, Reply
+from kanban.flow.command import CardCommand, Command, Reply, standing
 from kanban.flow.creating import BoardSlug, check_workspace_exists
 from kanban.flow.fields import Arg, Name
 from kanban.lifecycle.results import record_result
@@ -94,9 +94,7 @@ def accepted(plan: Plan) -> Reply:
     made = ", ".join(f"{card_id} ({key})" for key, card_id in plan.made.items())
     said = [f"Accepted {plan.id}.", *([f"It made {made}."] if made else [])]
     if card := plan.card:
-        said.append(
-            f"{card.id} is in {card.status}, {f'owned by {card.assignee_id}' if card.assignee_id else 'with no owner'}."
-        )
+        said.append(standing(card).text)
     return Reply(" ".join(said), plan_data(plan))
 
 

@@ -34,6 +34,8 @@ def why_unseen(card: Card) -> str:
         return f"{card.id} has no tenant. Give it one, with `cockpit flow edit {card.id} --tenant SLUG`."
     if card.board.private:
         return f"Board {card.board_id} is private, so no tenant sees its cards. set-board can change that."
+    if card.board.archived:
+        return f"Board {card.board_id} is archived, so no tenant sees its cards. restore-board brings it back."
     return f"{card.id} was discarded, so its tenant no longer sees it." if card.cancelled else ""
 
 

@@ -11,6 +11,7 @@ from kanban.flow.command import Command, Reply
 from kanban.flow.fields import Arg
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Board, Card, Status, WorkspaceKind
+from kanban.models.card import in_words
 from kanban.queries.lookup import find_board, find_card
 from kanban.workspaces import collecting
 from kanban.workspaces.collecting import Finding
@@ -86,7 +87,7 @@ class CollectGarbage(Command):
 
 def _droppable(card: Card) -> Card:
     if card.status != Status.ARCHIVED:
-        raise RefusalError(f"{card.id} is in {card.status}. Finalize or discard it before dropping its work.")
+        raise RefusalError(f"{card.id} is {in_words(card.status)}. Finalize or discard it before dropping its work.")
     if not (card.branch or card.descendants.exclude(branch="").exists()):
         raise RefusalError(
             f"{card.id} has no worktree or branch to drop. `cockpit flow gc --dry-run` lists what is kept."

@@ -6,7 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import Count, ExpressionWrapper, F, Q, QuerySet, TextField
+from django.db.models import Count, ExpressionWrapper, F, Q, TextField
 from django.utils import timezone
 
 from kanban.actor import DISPATCHER
@@ -30,7 +30,7 @@ def _runs_since(field: str) -> Callable[..., list[int]]:
     """Waiting out a quota takes many short runs, and is no runaway."""
 
     @prepared
-    def count(subject: str, since: datetime) -> QuerySet[Run, int]:
+    def count(subject: str, since: datetime) -> Any:
         runs = Run.objects.filter(**{field: subject}, started_at__gte=since).exclude(outcome=Outcome.QUOTA)
         return runs.values(field).annotate(runs=Count("*")).values_list("runs", flat=True).order_by()
 

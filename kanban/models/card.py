@@ -1,5 +1,6 @@
 import secrets
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from django.apps import apps
 from django.db import models
@@ -26,6 +27,11 @@ class Status(models.TextChoices):
     REVIEW = "review"
     DONE = "done"
     ARCHIVED = "archived"
+
+
+def in_words(status: str) -> str:
+    """What follows "The card is"."""
+    return f"in {status}" if status in (Status.TRIAGE, Status.TODO, Status.REVIEW) else status
 
 
 FINISHED = frozenset({Status.DONE, Status.ARCHIVED})
@@ -58,9 +64,15 @@ def new_card_id() -> str:
     return f"t_{secrets.token_hex(4)}"
 
 
-# By name, as those models' modules import this one.
-_live_run = prepared(lambda card: apps.get_model("kanban", "Run").objects.filter(card=card, ended_at=None))
-_open_wormhole = prepared(lambda card: apps.get_model("kanban", "Wormhole").objects.filter(card=card, closed_at=None))
+def _rows_of(model: str) -> Any:
+    """By name, as that model's module imports this one."""
+    return apps.get_model("kanban", model).objects
+
+
+_live_run: "Callable[[str], list[Run]]" = prepared(lambda card: _rows_of("Run").filter(card=card, ended_at=None))
+_open_wormhole: "Callable[[str], list[Wormhole]]" = prepared(
+    lambda card: _rows_of("Wormhole").filter(card=card, closed_at=None)
+)
 
 
 class Card(models.Model):

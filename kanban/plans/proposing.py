@@ -7,10 +7,12 @@ from kanban.errors import ForbiddenError, NotFoundError, RefusalError
 from kanban.lifecycle.events import update
 from kanban.lifecycle.graph import path_between, unfinished_parents
 from kanban.models import Board, Card, Lane, Plan, PlanRevision, PlanState, Status, WorkspaceKind
+from kanban.models.card import in_words
 from kanban.models.plan import OPEN_STATES, new_plan_id
 from kanban.plans.document import Document, PlannedCard, is_card_id
 from kanban.plans.ending import tell
 from kanban.queries.lookup import find_card
+from kanban.redaction import masker, redact_row
 from profiles.models import Profile
 from profiles.secrets import digest
 
@@ -19,7 +21,7 @@ NEVER_PICKED = "default"
 
 def objection_to_planning(card: Card) -> str | None:
     if card.status != Status.TRIAGE:
-        return f"{card.id} is in {card.status}, and only a card in triage is planned. Park it first."
+        return f"{card.id} is {in_words(card.status)}, and only a card in triage is planned. Park it first."
     if served := card.reviews_id or card.reworks_id:
         return f"{card.id} is a step in the review of {served}. Plan that card instead."
     if card.lane != Lane.FOUNDERS:
@@ -60,8 +62,17 @@ def add_revision(plan: Plan, actor: Actor, document: Document) -> None:
     update(plan, revision=plan.revision + 1, title=document.title or plan.title)
     basis = basis_of(plan, document)
     PlanRevision.objects.create(
-        plan=plan, number=plan.revision, document=document.stored(), basis=basis, author=actor.name
+        plan=plan, number=plan.revision, document=_masked(document), basis=basis, author=actor.name
     )
+
+
+def _masked(document: Document) -> dict[str, Any]:
+    """A plan that came as a file has not been through the masking of arguments."""
+    stored, using = document.stored(), masker()
+    stored = redact_row(stored, using) | {"cards": [redact_row(card, using) for card in stored.get("cards", [])]}
+    if "original" in stored:
+        stored["original"] = redact_row(stored["original"], using)
+    return {name: value for name, value in stored.items() if value != []}
 
 
 def _after_parents_of(original: Card, document: Document) -> Document:

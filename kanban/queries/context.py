@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from kanban.actor import is_chat
 from kanban.models import Attachment, Card, Comment, Plan, PlanState, Run, Status, WorkspaceKind, Wormhole
+from kanban.models.card import in_words
 from kanban.plans import briefing
 from kanban.prepared import prepared
 from kanban.queries.handoff import for_children
@@ -171,7 +172,7 @@ def _handoffs(card: Card) -> Iterator[str]:
     for parent in _parents(card.id):
         if parent.id == card.reviews_id or parent.tenant_id not in (None, card.tenant_id):
             continue
-        state = "was discarded" if parent.cancelled else f"is in {parent.status}"
+        state = "was discarded" if parent.cancelled else f"is {in_words(parent.status)}"
         yield _quote(f"{parent.id} {state}. {parent.assignee_id} wrote", f"{parent.title}\n{_claims(parent)}")
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from kanban.dispatch import health
 from kanban.models import Attachment, Board, Card, Event, Installation, Link, Question, Run, Status
-from kanban.models.card import FINISHED
+from kanban.models.card import FINISHED, in_words
 from kanban.models.plan import PlanState
 from kanban.prepared import among, prepared_for_ids
 from kanban.queries.handoff import Handoff, handoffs_of
@@ -150,7 +150,7 @@ def _completed(handoffs: dict[Card, Handoff]) -> Iterator[Item]:
             Fact("Owner", card.assignee_id or ""),
             Fact("Artifacts", _listed(handoff["Artifacts"] or list(dict.fromkeys(name for (name,) in kept[card.id])))),
             Fact("Verification", _listed([*seen, *claimed]) or "None was recorded."),
-            Fact("Downstream", _listed([f"{child} is in {status}" for child, status in children[card.id]])),
+            Fact("Downstream", _listed([f"{child} is {in_words(status)}" for child, status in children[card.id]])),
         ]
         yield _item(card, facts)
 

@@ -99,7 +99,7 @@ def tiles(card_ids: Collection[str]) -> dict[str, Tile]:
     spends = {key: Spend(known, not unknown) for key, known, unknown in _costs(card_ids)}
     return {
         row.id: Tile(
-            *row[:7],
+            *(row.id, row.title, row.status, row.assignee, row.tenant, row.priority, row.created_at),
             *notes.get(row.id, _Note(row.why, row.wakes_at)),
             asks=row.id in asking,
             subcards=subcards.get(row.id),

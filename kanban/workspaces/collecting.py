@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from kanban.folders import runs_root, workspaces_root
 from kanban.models import Board, Card, Lane, Run, Status, WorkspaceKind
-from kanban.models.card import FINISHED, UNFINISHED
+from kanban.models.card import FINISHED, UNFINISHED, in_words
 from kanban.models.imported import IMPORTED_MACHINE
 from kanban.workspaces.location import location
 from kanban.workspaces.removal import remove_tree
@@ -89,7 +89,7 @@ def _collect(card: Card, path: Path, *, drop: bool = False, dry_run: bool = Fals
     if path.is_symlink() or path.parent.is_symlink():
         return "It is a link."
     if card.status not in (FINISHED if kind == "review" else {Status.ARCHIVED}):
-        return f"Its card is in {card.status}."
+        return f"Its card is {in_words(card.status)}."
     if is_in_use(card):
         return "A run is still using it."
     if user := _user_of(card, path):

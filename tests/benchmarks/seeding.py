@@ -20,10 +20,9 @@ while len(cards) < count:
     cards[card.id] = card
 with write():
     Card.objects.bulk_create(cards.values(), batch_size=500)
-    Event.objects.bulk_create(
-        (Event(board_id=board, card=card, kind="created", actor="founder", payload={"status": card.status}) for card in cards.values()),
-        batch_size=500,
-    )
+    made = {"board_id": board, "kind": "created", "actor": "founder"}
+    events = (Event(card=card, payload={"status": card.status}, **made) for card in cards.values())
+    Event.objects.bulk_create(events, batch_size=500)
 """
 
 

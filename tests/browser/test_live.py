@@ -98,7 +98,7 @@ def test_an_empty_cockpit_makes_a_board_and_changes_its_settings(installation, v
     page.locator("[name=private]").select_option("on")
     expect(page.locator("#hermes-preview")).to_have_text("hermes flow set-board shop --by founder --private on")
     page.get_by_role("button", name="Save settings").click()
-    expect(page.locator(".page-head")).to_contain_text("Private")
+    expect(page.locator("main .badge", has_text="Private")).to_be_visible()
 
 
 def test_a_hidden_tab_rests_and_a_busy_board_is_fetched_less_and_less_often(cockpit, page):

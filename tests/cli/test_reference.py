@@ -14,8 +14,9 @@ def test_the_command_reference_is_true(monkeypatch):
 
 
 def test_every_setting_is_in_the_reference():
-    source = "".join((ROOT / "cockpit" / name).read_text() for name in ("settings.py", "home.py", "client.py"))
-    read = set(re.findall(r'(?:env\.\w+|environ\.get)\("([A-Z_]+)"', source))
+    readers = ("cockpit/settings.py", "cockpit/home.py", "cockpit/client.py", "kanban/palace_client.py")
+    source = "".join((ROOT / name).read_text() for name in readers)
+    read = {*re.findall(r'(?:env\.\w+|environ\.get)\("([A-Z_]+)"', source), *re.findall(r'"(COCKPIT_\w+)"', source)}
     assert read - {"XDG_DATA_HOME"} == set(reference.SETTINGS)
 
 

@@ -95,7 +95,7 @@ class TestReview:
         with pytest.raises(RefusalError, match="in review at commit bbbbbbbbbbbb, not aaaaaaaaaaaa"):
             board.do("approve", card, commit="a" * 40)
         board.do("approve", card, commit="b" * 7)
-        with pytest.raises(RefusalError, match="is in done"):
+        with pytest.raises(RefusalError, match="is done"):
             board.do("approve", card, commit="b" * 7)
 
     def test_rework_is_one_follow_up_that_is_verified_and_not_reviewed(self, board):

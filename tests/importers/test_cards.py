@@ -46,7 +46,7 @@ def test_a_card_arrives_with_its_fields_and_history(move_in, make_board, oldest)
     assert done.version == done.events.last().id
     by_worker, by_person = map(quote_comment, done.comments.all())
     assert "(agent)" in by_worker
-    assert "(founder)" in by_person
+    assert by_person.startswith("user (imported")
     assert (card(2).tenant_id, card(2).idempotency_key, card(2).parent_links.get().parent) == ("acme", "once", done)
     assert report.totals() == "1 board, 2 cards, 1 link, 2 comments, 3 events, 2 runs, 1 tenant"
     assert not report.notes.keys() - {"A profile that was already here stays as it is, and owns the cards"}

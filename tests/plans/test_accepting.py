@@ -6,7 +6,7 @@ from kanban.actor import OWNER
 from kanban.models import Board, Card, Plan
 from kanban.plans import accepting
 from kanban.plans.queries import document_of
-from profiles.models import Profile
+from profiles.models import Profile, Variable
 from tests.plans.support import PARTS, accept, parents_of, propose, refused
 from tests.support.board import fresh
 
@@ -191,3 +191,12 @@ def test_the_parts_of_a_card_wait_for_what_it_waits_for(board):
 def test_no_plan_is_made_for_an_archived_board(board):
     board.do("archive-board", slug="main")
     assert "is archived" in refused(board, "propose-plan", board="main", document=PARTS)
+
+
+def test_a_secret_in_a_plans_file_is_masked_and_its_command_is_not(board, tmp_path):
+    Variable.objects.create(profile_id="builder", name="API_KEY", value="dummy-secret-value")
+    file = tmp_path / "plan.yaml"
+    file.write_text("- title: Rotate\n  body: It is dummy-secret-value\n  verify: grep -v dummy-secret-value a\n")
+    plan = Plan.objects.get(id=board.do("propose-plan", actor=OWNER, file=str(file)).data["id"])
+    (card,) = accept(board, plan).values()
+    assert (card.body, card.verify) == ("It is [secret]", "grep -v dummy-secret-value a")

@@ -39,7 +39,7 @@ def test_each_card_is_in_its_section_with_its_next_action(board, run, workspace)
         "  - Owner: builder",
         "  - Artifacts: notes.md",
         "  - Verification: make test (passed, run by the cockpit); Signed in by hand (claimed)",
-        f"  - Downstream: {child.id} is in ready",
+        f"  - Downstream: {child.id} is ready",
     ]
     assert f"- builder: 1 running\n  - {running.id}: Index the docs (running)\n- writer: 1 ready" in working
     assert all(text in stopped for text in ("Out of memory", f"`cockpit flow collapse {gave_up.id}`", "Who acts"))

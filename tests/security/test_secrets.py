@@ -56,7 +56,10 @@ def test_private_keys_and_passwords_in_urls_are_masked_and_json_stays_json():
 def test_ordinary_text_is_left_alone():
     text = (
         f"commit {'0a' * 20} sha256:{'0a' * 32} /srv/task-2027-01-04-rewrite-it-all sk-learn-is-a-library-of-models "
-        "chat_completion_request_handler_for_all_of_the_engines postgres://postgres:postgres@localhost:5432 ASIAN é"
+        "chat_completion_request_handler_for_all_of_the_engines postgres://postgres:postgres@localhost:5432 ASIAN é "
+        "feature/sk-1234-fix-the-login-redirect https://example.com/sk-hynix-reports-record-2024-profit "
+        "test_invite_link_that_has_expired_after_seven_days_returns_HTTP_410 "
+        "docs/share_link_revocation_design_notes_for_the_API_team_v2.md"
     )
     assert Masker().text(text) == text
 

@@ -1,6 +1,6 @@
 """`cockpit`, killed with SIGKILL just before or just after the first call of one step.
 
-    crashing_server.py before|after MODULE:NAME COMMAND...
+crashing_server.py before|after MODULE:NAME COMMAND...
 """
 
 import os

@@ -152,6 +152,12 @@ def test_the_people_page_confirms_grave_changes_and_keeps_refused_text(founder):
     assert "not a valid name" in refused.text and "no spaces" in refused.values("value")
 
 
+def test_the_form_for_a_newcomer_never_makes_a_link_to_an_existing_account(founder):
+    assert "new" in read(founder.get("/people/")).find("id", "invite").values("name")
+    refused = read(founder.post("/people/", {"verb": "invite", "new": "1", "name": "cofounder", "tenant": ""}), 400)
+    assert "Name their tenant" in refused.text and "/invite/" not in refused.text
+
+
 def test_an_uploaded_logo_reaches_the_portal_and_can_run_nothing(founder, tenant):
     def upload(content):
         return founder.post("/people/", {"verb": "set-portal", "logo": SimpleUploadedFile("logo.svg", content)})

@@ -75,7 +75,7 @@ def test_a_bulk_action_previews_each_line_and_refuses_only_the_stale_card(board,
     assert form.find("id", "skipped").values("data-outcome") == [unfit.id]
     board.do("handoff", stale, to="writer")
     results = read(founder.post("/do/block/each/", form.form_data()))
-    assert "is in blocked" in results.find("data-outcome", good.id).text
+    assert "is blocked" in results.find("data-outcome", good.id).text
     assert "owner went from builder to writer" in results.find("data-outcome", stale.id).text
     assert [fresh(card).status for card in (good, stale, unfit)] == ["blocked", "ready", "triage"]
 

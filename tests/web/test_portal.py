@@ -25,6 +25,15 @@ def test_every_status_has_one_stage():
     assert sorted(status for statuses in STAGES.values() for status in statuses) == sorted(Status)
 
 
+def test_a_hidden_title_stays_hidden_when_it_is_edited(board, tenant):
+    card = board.card("Chase the unpaid bil", tenant="acme")
+    board.do("unshare-title", card)
+    board.do("edit", card, title="Chase the unpaid bill")
+    assert stages(tenant) == {"planned": ["Supporting work"]}
+    board.do("edit", card, title="Billing", share_title=True)
+    assert stages(tenant) == {"planned": ["Billing"]}
+
+
 def test_a_tenant_sees_titles_and_nothing_internal(board, tenant):
     other = board.card("canary", tenant="other")
     run = board.running(f"Follow up on {other.id.upper()}", body="canary", tenant="acme", verify="canary")
@@ -97,6 +106,14 @@ def test_titles_updates_and_files_are_shared_and_unshared_from_their_previews(bo
         press(verb)
     assert not any(words in tenant.get("/t/").text for words in ("Secret", "Nearly there.", "draft.html"))
     assert tenant.get(address).status_code == 404
+
+
+def test_a_card_of_an_archived_board_says_that_its_tenant_sees_nothing(board, founder):
+    card = board.card(tenant="acme")
+    board.do("archive-board", slug=card.board_id)
+    assert "is archived" in read(founder.get(f"/c/{card.id}/")).find("id", "tenant-sight").text
+    with pytest.raises(RefusalError, match="is archived"):
+        board.do("share-update", card, text="News")
 
 
 def test_sharing_is_refused_unless_the_tenant_that_was_meant_would_see_it(board):

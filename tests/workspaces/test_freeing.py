@@ -123,7 +123,7 @@ def test_scratch_goes_only_by_gc_and_only_when_nothing_waits_to_read_it(shop):
     script = f"mkdir locked; ln -s '{shop.repo}' locked/link; chmod 500 locked"
     card = shop.run(shop.card(workspace="scratch"), script)
     child, folder = shop.card(card, workspace="scratch"), shop.worktree(card).path
-    assert kept(shop) == {card.id: "Its card is in done."}
+    assert kept(shop) == {card.id: "Its card is done."}
     finalize(shop, card)
     assert child.id in kept(shop)[card.id]
     shop.run(child)

@@ -253,7 +253,9 @@ def test_a_moved_repository_holds_its_cards_until_the_board_is_pointed_at_it(sho
 @pytest.mark.parametrize("fault", ["has no branch trunk", "has no commits yet", "has no branch checked out"])
 def test_a_repository_with_no_base_says_what_to_do(shop, fault):
     if "trunk" in fault:
+        shop.repo.git("branch", "trunk")
         shop.set(base_branch="trunk")
+        shop.repo.git("branch", "--delete", "trunk")
     elif "commits" in fault:
         shop.set(repository=str(make_repository(shop.root / "empty", {})))
     else:

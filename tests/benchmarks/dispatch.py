@@ -49,7 +49,7 @@ def drain(cockpit, api, count=300):
     return count / (max(settled[card] for card in cards) - min(claimed[card] for card in cards))
 
 
-def idle_percent(cockpit, seconds=20):
+def idle_percent(cockpit, seconds=10):
     time.sleep(2)
     return psutil.Process(cockpit.server.pid).cpu_percent(seconds)
 

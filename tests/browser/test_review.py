@@ -47,7 +47,7 @@ def test_a_founder_comments_on_a_line_requests_changes_sees_the_rework_approves_
     page.keyboard.type("The rate is 1.2, isn't it? <b>$(x)</b>")
 
     cockpit.flow("edit", card, "--title", "Add the tax")
-    expect(page).to_have_title("Changes: Add the tax · Hermes Cockpit")
+    expect(page).to_have_title("(1) Changes: Add the tax · Hermes Cockpit")
     expect(page.locator(".comment textarea")).to_be_focused()
     page.reload()
     expect(page.locator(".line.added + .comment textarea")).to_have_value("The rate is 1.2, isn't it? <b>$(x)</b>")

@@ -159,6 +159,10 @@ class Card(models.Model):
             ),
             models.Index(fields=["assignee", "status"], name="card_by_owner"),
             models.Index(fields=["tenant", "status", "-moved_at"], name="card_by_tenant"),
+            models.Index(
+                fields=["tenant", "board", "lane", "status"], condition=Q(tenant__isnull=False), name="card_mirror"
+            ),
+            models.Index(fields=["board", "status", "-priority", "created_at"], name="card_in_turn"),
             models.Index(fields=["halts_subcards"], condition=Q(halts_subcards=True), name="card_halting"),
             models.Index(fields=["completed_at"], condition=Q(completed_at__isnull=False), name="card_by_completion"),
             # Nearly every row is null in these, and SQLite would walk a full index to answer "is null".

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import Exists, OuterRef
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -32,7 +33,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def _mirror(request: HttpRequest, board: Board, lane: str) -> dict[str, Any]:
-    tenants = list(Tenant.objects.filter(slug__in=board.cards.filter(tenant__isnull=False).values("tenant")))
+    tenants = list(Tenant.objects.filter(Exists(board.cards.filter(tenant=OuterRef("slug")))))
     chosen = request.GET.get("tenant") or (tenants[0].slug if tenants else "")
     known = any(tenant.slug == chosen for tenant in tenants)
     return {"tenants": tenants, "chosen": chosen, "portal": known and portal(chosen, board=board.slug, lane=lane)}

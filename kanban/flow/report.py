@@ -1,12 +1,12 @@
 """Status reports. Making one is a read; marking it is what moves "since the last report"."""
 
-from dataclasses import asdict
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Annotated
 
 from django.db.models import Max
 from django.utils import timezone
 from pydantic import Field
+from pydantic_core import to_jsonable_python
 
 from kanban.actor import Actor
 from kanban.durations import parse_duration
@@ -16,7 +16,7 @@ from kanban.flow.fields import Arg, Line, Name
 from kanban.lifecycle.events import record_general
 from kanban.models import Event
 from kanban.queries.lookup import find_board
-from kanban.queries.report import last_report, report_of
+from kanban.queries.report import Report, last_report, report_of
 from kanban.queries.report_text import markdown_of
 from profiles.people import time_zone_of
 
@@ -36,10 +36,13 @@ class ShowReport(Command):
     ] = ""
 
     def run(self, actor: Actor) -> Reply:
-        zone = time_zone_of(actor.name)
-        report = report_of(find_board(self.board, actor), zone, _moment(self.since, zone) if self.since else None)
+        report = self.report(actor)
         text = markdown_of(report)
-        return Reply(text, asdict(report) | {"markdown": text})
+        return Reply(text, to_jsonable_python(report) | {"markdown": text})
+
+    def report(self, actor: Actor) -> Report:
+        zone = time_zone_of(actor.name)
+        return report_of(find_board(self.board, actor), zone, _moment(self.since, zone) if self.since else None)
 
 
 class MarkReported(Command):

@@ -103,7 +103,10 @@ class Portal:
 
 
 def portal(tenant: str, *, board: str | None = None, lane: str | None = None, only: str = "", page: int = 1) -> Portal:
-    """The top of every section. With `only`, a page of that one, and of the others their counts."""
+    """The top of every section. With `only`, a page of that one, and of the others their counts.
+
+    With `board` it is a mirror lane, which has no timeline.
+    """
 
     def window(name: str, size: int) -> slice:
         if not only:
@@ -126,7 +129,7 @@ def portal(tenant: str, *, board: str | None = None, lane: str | None = None, on
         for name, chosen in (("Updates", shares.filter(attachment=None)), ("Files", shares.exclude(attachment=None)))
     )
     name = _without_ids(str(Tenant.objects.filter(slug=tenant).first() or ""))
-    timeline = () if only else _timeline(cards, shares)
+    timeline = () if only or board else _timeline(cards, shares)
     return Portal(name, brand(tenant), tuple(stages), promised, updates, files, timeline)
 
 

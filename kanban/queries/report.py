@@ -1,39 +1,26 @@
 """A board's status report, made from its state alone. Every list is bounded, and says how much it left out."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from typing import Any
 
 from django.db.models import Count, F, Max, QuerySet
 from django.utils import timezone
 
 from kanban.dispatch import health
-from kanban.models import Attachment, Board, Card, Event, Installation, Link, Question, Run, Status
+from kanban.models import Board, Card, Event, Installation, Question, Status
 from kanban.models.card import FINISHED, in_words
 from kanban.models.plan import PlanState
-from kanban.prepared import among, prepared_for_ids
+from kanban.queries import report_rows as rows
 from kanban.queries.handoff import Handoff, handoffs_of
 from kanban.queries.waiting import waits
 
 MAX_CARDS = 50
+_MAX_SHORT = 20
 _MAX_PER_PROFILE = 10
 _MAX_LISTED = 5
 _MAX_TEXT = 400
 _MAX_BLOCKER = 1500
-_READ = (
-    "title",
-    "status",
-    "assignee",
-    "summary",
-    "result",
-    "metadata",
-    "reason",
-    "held_by_person",
-    "wakes_at",
-    "under",
-)
 
 
 @dataclass(frozen=True)
@@ -74,7 +61,7 @@ def last_report(board: Board) -> Event | None:
 
 def report_of(board: Board, zone: tzinfo, since: datetime | None = None) -> Report:
     through = Event.objects.aggregate(newest=Max("id"))["newest"] or 0
-    cards = Card.objects.filter(board=board).only(*_READ)
+    cards = rows.cards_of(board.slug)
     completed = cards.filter(status__in=FINISHED, cancelled=False)
     if since:
         completed, period = completed.filter(completed_at__gte=since), f"Since {_moment(since, zone)}."
@@ -85,7 +72,7 @@ def report_of(board: Board, zone: tzinfo, since: datetime | None = None) -> Repo
         period = f"Since the last report, of {_moment(last.created_at, zone)}."
     else:
         period = "This is the board's first report."
-    shown, more = _first(completed.order_by(F("completed_at").desc(nulls_last=True)))
+    shown, more = rows.first(completed.order_by(F("completed_at").desc(nulls_last=True)), MAX_CARDS)
     handoffs = handoffs_of(shown)
     sections = [
         Section(
@@ -94,51 +81,17 @@ def report_of(board: Board, zone: tzinfo, since: datetime | None = None) -> Repo
             more,
         ),
         _by_profile(cards),
-        _blocked(cards),
-        _risks(board, cards, handoffs),
-        _planned(board, cards, zone),
+        _blocked(board),
+        _risks(board, handoffs),
+        _planned(board, zone),
     ]
     return Report(
         board.slug, f"{board.name} status - {timezone.now().astimezone(zone):%Y-%m-%d}", period, through, sections
     )
 
 
-def _by_card(build: Callable[[Any], QuerySet[Any, Any]]) -> Callable[[Iterable[Card]], defaultdict[str, list[Any]]]:
-    """One query for a whole list of cards. Each row starts with a card's id, and the rest is filed under that."""
-    fetch = prepared_for_ids(build)
-
-    def grouped(cards: Iterable[Card]) -> defaultdict[str, list[Any]]:
-        found = defaultdict(list)
-        for card_id, *row in fetch([card.id for card in cards]):
-            found[card_id].append(row)
-        return found
-
-    return grouped
-
-
-_artifacts = _by_card(
-    lambda ids: Attachment.objects.filter(among("card", ids), is_artifact=True).values_list("card", "filename")
-)
-_checks = _by_card(
-    lambda ids: Run.objects.filter(among("card", ids), verify_passed__isnull=False).values_list(
-        "card", "verify_command", "verify_passed"
-    )
-)
-_children = _by_card(
-    lambda ids: Link.objects.filter(among("parent", ids)).order_by("id").values_list("parent", "child", "child__status")
-)
-_parents = _by_card(
-    lambda ids: (
-        Link.objects.filter(among("child", ids))
-        .order_by("id")
-        .values_list("child", "parent", "parent__status", "parent__cancelled")
-    )
-)
-_review_cards = _by_card(lambda ids: Card.objects.filter(among("reviews", ids)).values_list("reviews", "id", "status"))
-
-
 def _completed(handoffs: dict[Card, Handoff]) -> Iterator[Item]:
-    kept, checks, children = _artifacts(handoffs), _checks(handoffs), _children(handoffs)
+    kept, checks, children = rows.artifacts(handoffs), rows.checks(handoffs), rows.children(handoffs)
     for card, handoff in handoffs.items():
         seen = [
             f"{command} ({'passed' if passed else 'failed'}, run by the cockpit)"
@@ -164,17 +117,16 @@ def _by_profile(cards: QuerySet[Card]) -> Section:
     for name, tally in sorted(counts.items())[:MAX_CARDS]:
         own: list[Card] = []
         for status in filter(tally.get, order):
-            own += _in_turn(cards.filter(assignee=name, status=status))[: _MAX_PER_PROFILE - len(own)]
+            own += rows.in_turn(cards.filter(assignee=name, status=status))[: _MAX_PER_PROFILE - len(own)]
         summary = ", ".join(f"{tally[status]:,} {Status(status).label.lower()}" for status in order if status in tally)
         listed = [Item(f"{card.title} ({card.get_status_display().lower()})", card.id) for card in own]
         items.append(Item(f"{name}: {summary}", items=listed, more=sum(tally.values()) - len(own)))
     return Section("Running/ready by profile", items, len(counts) - len(items))
 
 
-def _blocked(cards: QuerySet[Card]) -> Section:
-    shown, more = _first(_in_turn(cards.filter(status=Status.BLOCKED)))
-    asked = Question.objects.filter(wormhole__card__in=shown, wormhole__closed_at=None)
-    kinds = dict(asked.values_list("wormhole__card", "kind"))
+def _blocked(board: Board) -> Section:
+    shown, more = rows.first_in(board.slug, Status.BLOCKED, MAX_CARDS)
+    kinds = dict(rows.open_kinds([card.id for card in shown]))
     steps: dict[str | None, tuple[str, str]] = {
         Question.Kind.GAVE_UP: ("Read its log, and mend the cause or hand it off. To retry it:", "collapse {}"),
         Question.Kind.ASKED: ("Answer its question:", "collapse {} --note ANSWER"),
@@ -198,13 +150,11 @@ def _blocked(cards: QuerySet[Card]) -> Section:
     return Section("Blocked/gave_up items", items, more)
 
 
-def _risks(board: Board, cards: QuerySet[Card], completed: dict[Card, Handoff]) -> Section:
-    asking = cards.filter(wormholes__isnull=False, wormholes__closed_at=None).exclude(status=Status.BLOCKED)
-    unmerged = cards.filter(status=Status.DONE, has_changes=True, lane="q", reworks=None).exclude(
-        merged_commit=F("commit")
-    )
-    stranded = cards.filter(status=Status.TODO, parent_links__parent__cancelled=True).distinct()
-    groups = [_first(_in_turn(each), 20) for each in (asking, cards.filter(status=Status.REVIEW), unmerged, stranded)]
+def _risks(board: Board, completed: dict[Card, Handoff]) -> Section:
+    slug = board.slug
+    lists = (rows.asking(slug), rows.unmerged(slug), rows.stranded(slug))
+    asking, unmerged, stranded = ((found[:_MAX_SHORT], max(0, len(found) - _MAX_SHORT)) for found in lists)
+    groups = [asking, rows.first_in(slug, Status.REVIEW, _MAX_SHORT), unmerged, stranded]
     (questions, _), (reviews, _), (merges, _), (orphans, _) = groups
 
     facts: dict[Card, list[Fact]] = {}
@@ -214,7 +164,7 @@ def _risks(board: Board, cards: QuerySet[Card], completed: dict[Card, Handoff]) 
             "Question", _short(question.text) if question else "", f"cockpit flow collapse {card.id} --note ANSWER"
         )
         facts.setdefault(card, []).append(asked)
-    review_cards = _review_cards(reviews)
+    review_cards = rows.review_cards(reviews)
     for card in reviews:
         reviewer = next((each for each, status in review_cards[card.id] if status not in FINISHED), None)
         decision = Fact("Decision", "Request changes to its work, or approve it:", f"cockpit flow approve {card.id}")
@@ -244,19 +194,17 @@ def _stoppages(board: Board) -> Iterator[Item]:
         yield Item("No card is being dispatched.", facts=[Fact("Next action", "", "cockpit doctor")])
 
 
-def _planned(board: Board, cards: QuerySet[Card], zone: tzinfo) -> Section:
-    groups = [
-        _first(_in_turn(cards.filter(status=each)), 20) for each in (Status.TODO, Status.SCHEDULED, Status.TRIAGE)
-    ]
+def _planned(board: Board, zone: tzinfo) -> Section:
+    groups = [rows.first_in(board.slug, each, _MAX_SHORT) for each in (Status.TODO, Status.SCHEDULED, Status.TRIAGE)]
     plans = board.plans.filter(state=PlanState.WAITING).order_by("created_at")
     items = [
         Item(
             f"Plan: {plan.title}",
             facts=[Fact("Waits for", "a founder to accept it:", f"cockpit flow show-plan {plan.id}")],
         )
-        for plan in plans[:20]
+        for plan in plans[:_MAX_SHORT]
     ]
-    more_plans, parents = plans.count() - len(items), _parents(groups[0][0])
+    more_plans, parents = plans.count() - len(items), rows.parents(groups[0][0])
     for card in (card for shown, _ in groups for card in shown):
         if card.status == Status.TODO:
             unmet = [row for row in parents[card.id] if row[2] or row[1] not in FINISHED]
@@ -272,16 +220,6 @@ def _planned(board: Board, cards: QuerySet[Card], zone: tzinfo) -> Section:
 
 def _item(card: Card, facts: list[Fact]) -> Item:
     return Item(card.title, card.id, [fact for fact in facts if fact.text or fact.command])
-
-
-def _in_turn(cards: QuerySet[Card]) -> QuerySet[Card]:
-    return cards.order_by("-priority", "created_at")
-
-
-def _first(cards: QuerySet[Card], limit: int = MAX_CARDS) -> tuple[list[Card], int]:
-    """And how many more there are."""
-    shown = list(cards[:limit])
-    return shown, cards.count() - limit if len(shown) == limit else 0
 
 
 def _listed(items: list[str]) -> str:

@@ -1,9 +1,10 @@
-"""Each limit in docs/api.md is tried at the number that the page gives, most on a server with little memory and CPU."""
+"""Each limit in docs/api.md is tried at the number that the page gives, under a cap on memory and processor time."""
 
 import base64
 import http.client
 import json
 import re
+import resource
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -33,6 +34,19 @@ def limit(words):
 
 def nested(levels):
     return json.loads('{"a":' * (levels - 1) + "{}" + "}" * (levels - 1))
+
+
+@pytest.fixture
+def capped():
+    """Caps the test's own process, for the limits that are tried in it."""
+    own, kinds = psutil.Process(), (resource.RLIMIT_DATA, resource.RLIMIT_CPU)
+    before = [resource.getrlimit(kind) for kind in kinds]
+    caps = (own.memory_info().data + 500 * MIB, int(sum(own.cpu_times()[:2])) + 60) if sys.platform == "linux" else ()
+    for kind, cap, (_, hard) in zip(kinds, caps, before, strict=False):
+        resource.setrlimit(kind, (cap, hard))
+    yield
+    for kind, limits in zip(kinds, before, strict=True):
+        resource.setrlimit(kind, limits)
 
 
 def test_every_row_of_the_table_is_tried():
@@ -91,7 +105,7 @@ def test_sizes_are_allowed_up_to_their_limit_and_refused_past_it_under_a_cap(ins
     assert create()[0] == 200 and "Traceback" not in cockpit.log
 
 
-def test_a_run_can_comment_and_ask_only_so_often_and_a_founder_always(board):
+def test_a_run_can_comment_and_ask_only_so_often_and_a_founder_always(board, capped):
     run = board.running()
     rows = (Comment(card=run.card, run=run, author="builder", body="Hi") for _ in range(limit("Comments") - 1))
     Comment.objects.bulk_create(rows)
@@ -109,7 +123,7 @@ def test_a_run_can_comment_and_ask_only_so_often_and_a_founder_always(board):
 @pytest.mark.parametrize(
     "sizes", [[0] * (limit("Attachments on") - 1), [limit("MiB of attachments") * MIB - 1]], ids=["count", "size"]
 )
-def test_a_full_card_takes_no_more_files(board, data_folder, sizes):
+def test_a_full_card_takes_no_more_files(board, capped, data_folder, sizes):
     card = board.card()
     Attachment.objects.bulk_create(Attachment(card=card, filename="a", size=size) for size in sizes)
     board.do("attach", card, filename="last", content_base64="YQ==")
@@ -118,7 +132,7 @@ def test_a_full_card_takes_no_more_files(board, data_folder, sizes):
     assert len([*data_folder.glob("attachments/*/*")]) == 1
 
 
-def test_a_card_takes_only_so_many_parents(board):
+def test_a_card_takes_only_so_many_parents(board, capped):
     child = board.card()
     fields = Card.objects.values().get()
     parents = Card.objects.bulk_create(Card(**fields | {"id": f"t_{n:08x}"}) for n in range(limit("Parents") + 1))
@@ -128,7 +142,7 @@ def test_a_card_takes_only_so_many_parents(board):
         board.do("link", parent_id=parents[1].id, child_id=child.id)
 
 
-def test_a_run_that_calls_too_often_is_told_to_wait_and_no_other_is(board, client, monkeypatch):
+def test_a_run_that_calls_too_often_is_told_to_wait_and_no_other_is(board, capped, client, monkeypatch):
     now = [0.0]
     monkeypatch.setattr(rate, "monotonic", lambda: now[0])
     monkeypatch.setattr(rate, "_rested_at", {})

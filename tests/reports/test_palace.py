@@ -171,7 +171,10 @@ def test_a_finalized_card_is_found_once_in_the_real_mempalace(installation, monk
     found = search("why could people not sign in")
     assert [each["source_file"] for each in found] == [f"card:{login}", f"card:{billing}", f"card:{billing}"]
     assert "SameSite=Lax" in found[0]["text"]
-    assert "five working days" in search("how long until money is returned")[0]["text"]
+    # MemPalace cuts a text into parts wherever the length falls, so either half of the sentence will do.
+    refunds = search("how long until money is returned")
+    assert refunds[0]["source_file"] == f"card:{billing}"
+    assert any("Refunds take" in each["text"] or "customer's bank" in each["text"] for each in refunds)
 
 
 def test_the_cards_buttons_stop_an_export_and_remove_a_file(finalized, attempt, founder):

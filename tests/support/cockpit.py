@@ -78,9 +78,9 @@ class Cockpit:
         return self
 
     def stop(self, how=signal.SIGTERM):
-        server, self.server = self.server, None
-        server.send_signal(how)
-        return server.wait(30)
+        self.server.send_signal(how)
+        status, self.server = self.server.wait(30), None
+        return status
 
     def close(self):
         """Ends the server, and any run that it left: only processes that carry this installation's mark."""

@@ -14,8 +14,8 @@
   async function redraw() {
     const response = await fetch(location.href, { redirect: "manual" });
     if (response.status >= 500) throw new Error(response.statusText);
-    // Access has ended, so the work must not stay on the screen.
-    if (!response.ok) return location.reload();
+    // Access has ended, so the work must not stay on the screen. This never settles, so no new socket is tried.
+    if (!response.ok) return new Promise(() => location.reload());
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     Idiomorph.morph(document.getElementById("page"), [...fresh.getElementById("page").childNodes], { morphStyle: "innerHTML" });
     document.title = fresh.title;

@@ -10,16 +10,13 @@ from typing import Any
 from django import template
 from django.contrib.admin.utils import quote
 from django.db.models import Count
-from django.http import QueryDict
 from django.template.context import RequestContext
 from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 
-from cockpit.access import actor_of
 from cockpit.founder.actions import Action
-from cockpit.founder.forms import VerbForm
 from kanban.dispatch import health
 from kanban.durations import format_duration
 from kanban.models import Board, Budget, Card, Installation, Outcome, Status, Wormhole
@@ -86,12 +83,6 @@ def edit(card: Card, flag: str, sheet: str, noun: str = "") -> SafeString:
         'hx-get="/do/edit/?id={2}&amp;_only={0}" hx-target="#{3}-sheet">{4}</button>',
         *(flag, noun or flag, card.id, sheet, icon("edit")),
     )
-
-
-@register.inclusion_tag("verbs/form.html", takes_context=True)
-def verb_form(context: RequestContext, name: str, **flags: Any) -> dict[str, Any]:
-    """The form itself, for a page that puts it in its own `#sheet`."""
-    return {"form": VerbForm.opened(name, actor_of(context.request), QueryDict(_query(flags)))}
 
 
 def _query(flags: dict[str, Any]) -> str:

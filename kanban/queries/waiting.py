@@ -14,7 +14,7 @@ from kanban.lifecycle.graph import releases
 from kanban.models import Card, Link, Machine, Status
 from kanban.prepared import prepared
 
-_MAX_ANCESTORS = 5000
+_MAX_STRANDED = 5000
 _links_from_discarded = prepared(
     lambda: Link.objects.filter(child__status=Status.TODO, parent__cancelled=True).select_related("parent", "child")
 )
@@ -49,9 +49,9 @@ def waits(cards: Iterable[Card]) -> dict[str, Wait]:
     }
 
 
-def stranded_cards(board_slug: str | None = None) -> list[Card]:
+def stranded_cards() -> list[Card]:
     """Cards whose own parent was discarded. All that waits for them is stranded too."""
-    links = [link for link in _links_from_discarded() if board_slug in (None, "", link.child.board_id)]
+    links = _links_from_discarded()
     return list({link.child_id: link.child for link in links if not releases(link.parent, link.child)}.values())
 
 
@@ -98,7 +98,7 @@ def _for_parents(cards: list[Card]) -> dict[str, Wait]:
 def _stranded_by() -> dict[str, str]:
     causes = {card.id: card.id for card in stranded_cards()}
     frontier = list(causes)
-    while frontier and len(causes) < _MAX_ANCESTORS:
+    while frontier and len(causes) < _MAX_STRANDED:
         below = Link.objects.filter(parent__in=frontier, child__status=Status.TODO).values_list("parent_id", "child_id")
         reached = {child_id: causes[parent_id] for parent_id, child_id in below if child_id not in causes}
         causes |= reached

@@ -59,6 +59,10 @@ class Profile(models.Model):
     skills = models.JSONField(default=list, blank=True)
     allowed_tools = models.JSONField(default=list, blank=True, help_text="Further permission rules for the engine.")
 
+    capabilities = models.JSONField(default=list, blank=True, help_text="Further tools: browser and debugger.")
+    labels = models.JSONField(default=list, blank=True, help_text="Its cards run only on workers that have all these.")
+    changes_code = models.BooleanField(default=True, help_text="If off, its runs' edits to the project are undone.")
+
     confined = models.BooleanField(
         default=False, help_text="Its runs and their checks see only their workspace. Needs Linux and bubblewrap."
     )
@@ -133,6 +137,22 @@ class Variable(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["profile", "name"], name="one_value_per_variable")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Skill(models.Model):
+    """Know-how that every run of a profile is given, on any engine."""
+
+    profile = models.ForeignKey(Profile, models.CASCADE, related_name="written_skills", db_index=False)
+    name = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    content = models.TextField()
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["profile", "name"], name="one_skill_per_name")]
 
     def __str__(self) -> str:
         return self.name

@@ -1,16 +1,20 @@
 from kanban.models.attachment import Attachment
 from kanban.models.board import Board, Installation
-from kanban.models.card import Card, CardLock, Lane, Link, Resume, Status, WorkspaceKind
+from kanban.models.card import Card, CardLock, Lane, Link, Relation, Resume, Status, WorkspaceKind
 from kanban.models.history import Comment, Event, Receipt
 from kanban.models.imported import ImportedCard, ImportedName
 from kanban.models.job import Job
 from kanban.models.landing import Landing
 from kanban.models.limit import Allowance, Budget
+from kanban.models.machine import Machine
 from kanban.models.notification import Destination, Subscription
+from kanban.models.organization import Cardinality, Domain, Layer, Organization, Role
 from kanban.models.plan import Plan, PlanRevision, PlanState
-from kanban.models.run import Machine, Outcome, Result, Run
+from kanban.models.run import Outcome, Result, Run
 from kanban.models.saved_view import SavedView
 from kanban.models.sharing import Invite, PortalBrand, Share, ShareLink, SignIn
+from kanban.models.stage import Stage
+from kanban.models.team import Member, Team
 from kanban.models.visit import Visit
 from kanban.models.wormhole import Question, Scope, Wormhole
 
@@ -21,8 +25,10 @@ __all__ = [
     "Budget",
     "Card",
     "CardLock",
+    "Cardinality",
     "Comment",
     "Destination",
+    "Domain",
     "Event",
     "ImportedCard",
     "ImportedName",
@@ -31,8 +37,11 @@ __all__ = [
     "Job",
     "Landing",
     "Lane",
+    "Layer",
     "Link",
     "Machine",
+    "Member",
+    "Organization",
     "Outcome",
     "Plan",
     "PlanRevision",
@@ -40,16 +49,20 @@ __all__ = [
     "PortalBrand",
     "Question",
     "Receipt",
+    "Relation",
     "Result",
     "Resume",
+    "Role",
     "Run",
     "SavedView",
     "Scope",
     "Share",
     "ShareLink",
     "SignIn",
+    "Stage",
     "Status",
     "Subscription",
+    "Team",
     "Visit",
     "WorkspaceKind",
     "Wormhole",

@@ -12,6 +12,7 @@ class Board(models.Model):
 
     slug = models.CharField(primary_key=True, max_length=64, validators=[validate_name])
     name = models.CharField(max_length=200)
+    subject = models.CharField(max_length=300, blank=True)
     description = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     paused = models.BooleanField(default=False)

@@ -8,6 +8,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from kanban.models.board import Board
+from kanban.models.machine import Machine
 from kanban.prepared import prepared
 from profiles.models import Profile, Tenant
 
@@ -88,6 +89,9 @@ class Card(models.Model):
     title = models.CharField(max_length=300)
     title_shared = models.BooleanField(default=True)  # False hides an agent's title from the tenant.
     body = models.TextField(blank=True)
+    wanted = models.TextField(blank=True)  # The result that would satisfy whoever asked.
+    context = models.TextField(blank=True)
+    source = models.CharField(max_length=500, blank=True)  # Where the request came from, such as an issue's address.
     input = models.JSONField(default=dict)
     skills = models.JSONField(default=list)
     created_by = models.CharField(max_length=64)
@@ -124,6 +128,8 @@ class Card(models.Model):
     # `workspace_path` is the folder of a `dir`, or the repository of a `worktree` (empty for the board's).
     workspace_kind = models.CharField(max_length=8, choices=WorkspaceKind, default=WorkspaceKind.SCRATCH)
     workspace_path = models.TextField(blank=True)
+    # Among several machines, the worker whose disk holds files that the card needs.
+    files_on = models.ForeignKey(Machine, models.PROTECT, null=True, related_name="+", db_index=False)
     branch = models.CharField(max_length=255, blank=True)
     base_branch = models.CharField(max_length=255, blank=True)
     base_commit = models.CharField(max_length=64, blank=True)
@@ -238,6 +244,19 @@ class Link(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["parent", "child"], name="one_link_per_pair"),
             models.CheckConstraint(condition=~Q(parent=F("child")), name="no_link_to_itself"),
+        ]
+
+
+class Relation(models.Model):
+    """Two cards that bear on each other, though neither waits. It is stored once, and read from both ends."""
+
+    card = models.ForeignKey(Card, models.CASCADE, related_name="relations", db_index=False)
+    other = models.ForeignKey(Card, models.CASCADE, related_name="related_from")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["card", "other"], name="one_relation_per_pair"),
+            models.CheckConstraint(condition=~Q(card=F("other")), name="no_relation_to_itself"),
         ]
 
 

@@ -4,16 +4,8 @@ from django.utils import timezone
 
 from kanban.models.board import Board
 from kanban.models.card import Card
+from kanban.models.machine import Machine
 from kanban.models.plan import Plan
-
-
-class Machine(models.Model):
-    """A data folder with a dispatcher."""
-
-    id = models.CharField(primary_key=True, max_length=16)
-    name = models.CharField(max_length=255)
-    max_runs = models.PositiveIntegerField()
-    seen_at = models.DateTimeField(null=True)  # Null once it has stopped cleanly.
 
 
 class Result(models.TextChoices):

@@ -66,6 +66,7 @@ def _database(text: str) -> dict[str, Any]:
 COCKPIT_HOME = Path(data_folder())
 COCKPIT_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
 COCKPIT_MAX_RUNS = _max_runs()
+COCKPIT_CLUSTER = bool(env.str("REDIS_URL", default=""))
 COCKPIT_MODE = _choice("COCKPIT_MODE", "founder", "tenant")
 COCKPIT_TENANT_URL = _public_url("COCKPIT_TENANT_URL")
 COCKPIT_URL = (COCKPIT_MODE == "tenant" and COCKPIT_TENANT_URL) or _public_url("COCKPIT_URL")

@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 from django.utils import timezone
 
+from kanban.dispatch.holds import Hold, LiveRun
 from kanban.models import Board, Card, CardLock, Installation, Plan, Question, Resume, Run, Scope, Status, WorkspaceKind
 from kanban.prepared import prepared
 from kanban.queries.lookup import whole_card
@@ -21,33 +20,7 @@ _NEEDS_AN_AGENT = Q(resume=Resume.WORK)
 _EVERY_PLAN = ("", "")
 
 
-@dataclass(frozen=True)
-class Hold:
-    cards: Q
-    reason: str
-    until: datetime | None = None
-    endless: bool = False  # Only a founder can end it.
-    plans: tuple[str, str] | None = None  # The planning runs that it holds too: a scope, and its subject.
-
-
-class _LiveRun(NamedTuple):
-    """Far cheaper to read than a run and its card as models."""
-
-    id: int
-    card_id: str
-    board_id: str
-    machine_id: str
-    profile: str
-    stopped_by: str
-    plan_id: str | None
-    card__reviews: str | None
-    card__reworks: str | None
-    card__rounds: int
-    card__workspace_kind: str
-    card__workspace_path: str
-
-
-_live_runs = prepared(lambda: Run.objects.filter(ended_at=None).values_list(*_LiveRun._fields))
+_live_runs = prepared(lambda: Run.objects.filter(ended_at=None).values_list(*LiveRun._fields))
 _holding_questions = prepared(
     lambda: Question.objects.filter(
         Q(wormhole__card__status__in=(Status.READY, Status.REVIEW)) | ~Q(subject=""),
@@ -72,7 +45,7 @@ class Slots:
 
     def __init__(self, machine_id: str, max_runs: int) -> None:
         self.now = timezone.now()
-        self.live = [_LiveRun(*row) for row in _live_runs()]
+        self.live = [LiveRun(*row) for row in _live_runs()]
         self.max_runs = max_runs
         self.machine_is_full = sum(run.machine_id == machine_id for run in self.live) >= max_runs
 

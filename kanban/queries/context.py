@@ -9,11 +9,11 @@ from kanban.models.card import in_words
 from kanban.plans import briefing
 from kanban.prepared import prepared
 from kanban.queries.handoff import for_children
+from kanban.queries.quoting import PART_LIMIT, quote
 from kanban.workspaces.location import location
-from profiles.models import Profile
+from profiles.models import Profile, Skill
 
 BODY_LIMIT = 32_000
-PART_LIMIT = 4_000
 SECTION_LIMIT = 24_000
 
 _RULES = """\
@@ -28,6 +28,7 @@ You are {profile}, working on card {card} of the kanban board {board}. Nobody is
 
 _attempts = prepared(lambda card: Run.objects.filter(card=card, plan=None).exclude(ended_at=None).order_by("-id")[:10])
 _user_of = prepared(lambda name: Profile.objects.filter(name=name).values_list("user", flat=True))
+_skills = prepared(lambda name: Skill.objects.filter(profile=name))
 _comments = prepared(lambda card: Comment.objects.filter(card=card).order_by("-id")[:30])
 _attachments = prepared(lambda card: Attachment.objects.filter(card=card).order_by("-id")[:30])
 _answered = prepared(lambda card: Wormhole.objects.filter(card=card).exclude(closed_at=None).order_by("-id")[:10])
@@ -40,6 +41,7 @@ def context_for(card: Card) -> str:
         return _page(card, briefing.rules(plan), _for_planning(card, plan))
     sections: dict[str, Iterable[str]] = {
         "Your instructions": _instructions(card),
+        "Your skills": _written_skills(card),
         "The card": _card(card),
         "What you are reviewing": _under_review(card),
         "What must change": _feedback(card),
@@ -58,12 +60,12 @@ def _for_planning(card: Card, plan: Plan) -> dict[str, Iterable[str]]:
     return {
         "Your instructions": [
             briefing.task(plan),
-            *(_quote(who, text, BODY_LIMIT) for who, text in told.items() if text),
+            *(quote(who, text, BODY_LIMIT) for who, text in told.items() if text),
         ],
         "The card": [_as_written(card), f"Its owner is {card.assignee_id or 'not chosen yet'}."],
         "Profiles that can own cards": briefing.roster(),
         "Earlier plans, newest first": (
-            _quote(f"{each.closed_by} (founder) rejected one", each.reason) for each in rejected
+            quote(f"{each.closed_by} (founder) rejected one", each.reason) for each in rejected
         ),
         "Answers from the founders, newest first": _answers(card),
         "Handoffs from parent cards": _handoffs(card),
@@ -80,7 +82,7 @@ def _page(card: Card, rules: str, sections: dict[str, Iterable[str]]) -> str:
 
 
 def quote_comment(comment: Comment) -> str:
-    return _quote(
+    return quote(
         f"{comment.author} ({_role(comment.author, comment.run_id)}) commented",
         comment.body,
     )
@@ -91,13 +93,6 @@ def _role(name: str, run_id: int | None) -> str:
         return "agent"
     # What was imported has no run, whoever wrote it.
     return next(("founder" if user else "agent" for user in _user_of(name)), "imported, or since deleted")
-
-
-def _quote(source: str, text: str, limit: int = PART_LIMIT) -> str:
-    """Each line is prefixed, so that quoted text cannot pass for a heading or for another author."""
-    if len(text) > limit:
-        text = f"{text[: limit // 2]}\n[… {len(text) - limit:,} characters left out …]\n{text[-limit // 2 :]}"
-    return "\n".join([f"{source}:", *(f"> {line}" for line in text.splitlines())])
 
 
 def _section(items: Iterable[str]) -> str:
@@ -113,9 +108,15 @@ def _section(items: Iterable[str]) -> str:
 def _instructions(card: Card) -> Iterator[str]:
     profile = card.assignee
     if profile and profile.instructions:
-        yield _quote("A founder wrote for your profile", profile.instructions, BODY_LIMIT)
+        yield quote("A founder wrote for your profile", profile.instructions, BODY_LIMIT)
     if skills := skills_for(card):
         yield f"Use these skills: {', '.join(skills)}."
+
+
+def _written_skills(card: Card) -> Iterator[str]:
+    for skill in _skills(card.assignee_id or ""):
+        text = f"{skill.description}\n\n{skill.content}".strip()
+        yield quote(f"A founder gave your profile the skill {skill.name}", text, BODY_LIMIT)
 
 
 def skills_for(card: Card) -> list[str]:
@@ -125,26 +126,33 @@ def skills_for(card: Card) -> list[str]:
 def _as_written(card: Card) -> str:
     author = f"{card.created_by} ({_role(card.created_by, card.made_by_id)})"
     author = "The cockpit" if card.under_id and not card.made_by_id else author
-    return _quote(f"{author} wrote {card.id}", f"{card.title}\n\n{card.body}".strip(), BODY_LIMIT + 400)
+    return quote(f"{author} wrote {card.id}", f"{card.title}\n\n{card.body}".strip(), BODY_LIMIT + 400)
 
 
 def _card(card: Card) -> Iterator[str]:
     yield _as_written(card)
+    for heading, text in {
+        "The wanted result": card.wanted,
+        "Its context": card.context,
+        "Its source": card.source,
+    }.items():
+        if text:
+            yield quote(heading, text, SECTION_LIMIT // 2)
     if card.input:
-        yield _quote("Its input", json.dumps(card.input, ensure_ascii=False), SECTION_LIMIT // 2)
+        yield quote("Its input", json.dumps(card.input, ensure_ascii=False), SECTION_LIMIT // 2)
     yield f"Your workspace is {location(card)}."
     if card.original.workspace_kind == WorkspaceKind.WORKTREE and not card.reviews_id:
         yield "It is a git worktree. Stay on its branch. What you leave there is committed for you."
     if command := card.verify_command:
-        yield _quote("After you complete the card the cockpit runs this, and it must pass", command)
+        yield quote("After you complete the card the cockpit runs this, and it must pass", command)
     if files := [f"{each.filename} is kept at {each.path}" for each in _attachments(card.id)]:
-        yield _quote("Files attached to the card", "\n".join(files))
+        yield quote("Files attached to the card", "\n".join(files))
 
 
 def _under_review(card: Card) -> Iterator[str]:
     if work := card.reviews:
         yield _as_written(work)
-        yield _quote(f"{work.assignee_id} claimed", _claims(work))
+        yield quote(f"{work.assignee_id} claimed", _claims(work))
         if work.commit:
             yield f"Your workspace is a checkout of {work.commit}. `git diff {work.base_commit} HEAD` shows the work."
         yield (
@@ -158,13 +166,13 @@ def _feedback(card: Card) -> Iterator[str]:
         yield _as_written(card.reworks)
         yield "That card's work is in your workspace. It was reviewed, and sent back."
     if card.feedback:
-        yield _quote("The last gate said", card.feedback, SECTION_LIMIT // 2)
+        yield quote("The last gate said", card.feedback, SECTION_LIMIT // 2)
 
 
 def _answers(card: Card) -> Iterator[str]:
     for wormhole in _answered(card.id):
-        asked = [_quote(f"{question.asked_by} asked", question.text) for question in wormhole.questions.all()]
-        answer = _quote(f"{wormhole.closed_by} (founder) answered", wormhole.note or "Go on.", BODY_LIMIT)
+        asked = [quote(f"{question.asked_by} asked", question.text) for question in wormhole.questions.all()]
+        answer = quote(f"{wormhole.closed_by} (founder) answered", wormhole.note or "Go on.", BODY_LIMIT)
         yield "\n".join([*asked[-5:], answer])
 
 
@@ -173,7 +181,7 @@ def _handoffs(card: Card) -> Iterator[str]:
         if parent.id == card.reviews_id or parent.tenant_id not in (None, card.tenant_id):
             continue
         state = "was discarded" if parent.cancelled else f"is {in_words(parent.status)}"
-        yield _quote(f"{parent.id} {state}. {parent.assignee_id} wrote", f"{parent.title}\n{_claims(parent)}")
+        yield quote(f"{parent.id} {state}. {parent.assignee_id} wrote", f"{parent.title}\n{_claims(parent)}")
 
 
 def _claims(card: Card) -> str:
@@ -185,11 +193,11 @@ def _attempt(run: Run) -> str:
     engine = f" on {run.engine}" if run.engine else ""
     lines = [f"Run {run.id}, by {run.profile}{engine}, ended as: {run.get_outcome_display().lower()}."]
     if run.summary:
-        lines.append(_quote("The agent said", run.summary))
+        lines.append(quote("The agent said", run.summary))
     if run.metadata:
-        lines.append(_quote("Its handoff", json.dumps(run.metadata, ensure_ascii=False)))
+        lines.append(quote("Its handoff", json.dumps(run.metadata, ensure_ascii=False)))
     if run.error:
-        lines.append(_quote("The cockpit saw", run.error, PART_LIMIT // 4))
+        lines.append(quote("The cockpit saw", run.error, PART_LIMIT // 4))
     if run.changed_files:
-        lines.append(_quote("Its edits are kept in your workspace", ", ".join(run.changed_files), PART_LIMIT // 4))
+        lines.append(quote("Its edits are kept in your workspace", ", ".join(run.changed_files), PART_LIMIT // 4))
     return "\n".join(lines)

@@ -61,7 +61,7 @@ def _add(source: Source, *, every_row: bool = False) -> Iterator[str]:
     for name, text in _texts(source).items():
         yield f"""INSERT INTO search_{name} (rowid, words)
             SELECT entry.id, {_spaced(text)} || ' {_BOARD_MARK}' || hex(entry.board) {entries} search_entry AS entry
-            WHERE {_entry_of(source, "new")} ORDER BY entry.id"""
+            WHERE entry.{_entry_of(source, "new")} ORDER BY entry.id"""
 
 
 def _remove(source: Source) -> Iterator[str]:

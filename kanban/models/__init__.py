@@ -1,6 +1,7 @@
 from kanban.models.attachment import Attachment
 from kanban.models.board import Board, Installation
 from kanban.models.card import Card, CardLock, Lane, Link, Relation, Resume, Status, WorkspaceKind
+from kanban.models.connector import Connector, Delivery
 from kanban.models.history import Comment, Event, Receipt
 from kanban.models.imported import ImportedCard, ImportedName
 from kanban.models.job import Job
@@ -10,6 +11,7 @@ from kanban.models.machine import Machine
 from kanban.models.notification import Destination, Subscription
 from kanban.models.organization import Cardinality, Domain, Layer, Organization, Role
 from kanban.models.plan import Plan, PlanRevision, PlanState
+from kanban.models.routine import Firing, Routine
 from kanban.models.run import Outcome, Result, Run
 from kanban.models.saved_view import SavedView
 from kanban.models.sharing import Invite, PortalBrand, Share, ShareLink, SignIn
@@ -27,9 +29,12 @@ __all__ = [
     "CardLock",
     "Cardinality",
     "Comment",
+    "Connector",
+    "Delivery",
     "Destination",
     "Domain",
     "Event",
+    "Firing",
     "ImportedCard",
     "ImportedName",
     "Installation",
@@ -53,6 +58,7 @@ __all__ = [
     "Result",
     "Resume",
     "Role",
+    "Routine",
     "Run",
     "SavedView",
     "Scope",

@@ -15,6 +15,7 @@ class Board(models.Model):
     subject = models.CharField(max_length=300, blank=True)
     description = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+    time_zone = models.CharField(max_length=64, blank=True)  # Of its routines. The first one sets it.
     paused = models.BooleanField(default=False)
     private = models.BooleanField(default=False)
     archived = models.BooleanField(default=False)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from kanban.models.board import Board
 from kanban.models.machine import Machine
+from kanban.models.stage import Stage
 from kanban.prepared import prepared
 from profiles.models import Profile, Tenant
 
@@ -109,7 +110,8 @@ class Card(models.Model):
     made_by = models.ForeignKey("Run", models.SET_NULL, null=True, related_name="+", db_index=False)
     halts_subcards = models.BooleanField(default=False)
 
-    # Why it stands where it does.
+    # Why it stands where it does. `stage` is set only where its status does not say which stage shows it.
+    stage = models.ForeignKey(Stage, models.SET_NULL, null=True, related_name="cards", db_index=False)
     reason = models.TextField(blank=True)
     block_kind = models.CharField(max_length=16, blank=True)
     held_by_person = models.BooleanField(default=False)
@@ -169,6 +171,11 @@ class Card(models.Model):
                 fields=["tenant", "board", "lane", "status"], condition=Q(tenant__isnull=False), name="card_mirror"
             ),
             models.Index(fields=["board", "status", "-priority", "created_at"], name="card_in_turn"),
+            models.Index(
+                fields=["board", "lane", "stage", "status", "-priority", "created_at"],
+                condition=Q(stage__isnull=False),
+                name="card_placed",
+            ),
             models.Index(fields=["halts_subcards"], condition=Q(halts_subcards=True), name="card_halting"),
             models.Index(fields=["completed_at"], condition=Q(completed_at__isnull=False), name="card_by_completion"),
             # Nearly every row is null in these, and SQLite would walk a full index to answer "is null".

@@ -9,7 +9,7 @@ class Stage(models.Model):
     board = models.ForeignKey(Board, models.CASCADE, related_name="stages", db_index=False)
     name = models.CharField(max_length=60)
     position = models.PositiveIntegerField()
-    status = models.CharField(max_length=10, blank=True)  # It shows the cards in this status.
+    statuses = models.JSONField(default=list)  # It shows the cards in these.
     verb = models.CharField(max_length=40, blank=True)  # Moving a card here runs this.
 
     class Meta:
@@ -18,3 +18,11 @@ class Stage(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def mapping(self) -> str:
+        return self.verb or ",".join(self.statuses)
+
+    @property
+    def as_typed(self) -> str:
+        return f"{self.name}={self.mapping}".removesuffix("=")

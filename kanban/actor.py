@@ -24,6 +24,8 @@ OWNER = Actor("owner")
 DISPATCHER = Actor("system", "dispatcher")
 # No profile's name has a colon, so what a chat wrote can never pass for a founder's words.
 _CHAT_PREFIX = "chat:"
+ROUTINE_PREFIX = "routine:"
+CONNECTOR_PREFIX = "connector:"
 
 
 def founder(name: str) -> Actor:

@@ -28,6 +28,7 @@ VERBATIM = frozenset(
 _PROSE = frozenset(
     {
         *("title", "body", "summary", "result", "metadata", "input", "feedback", "text", "choices", "answer", "note"),
+        *("wanted", "context", "source"),
         *("reason", "detail", "payload", "error", "verify_output", "step", "denied", "description", "instructions"),
     }
 )

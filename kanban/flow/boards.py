@@ -15,6 +15,7 @@ from kanban.lifecycle.moves import reconsider
 from kanban.models import Board, Installation, Link, Status
 from kanban.models.card import UNFINISHED
 from kanban.queries.lookup import find_board, find_profile
+from kanban.routines import schedules
 from kanban.workspaces.base import WorkspaceError
 
 Slug = Annotated[Name, Arg("The board's short name, used in commands and addresses.", positional=True)]
@@ -28,10 +29,11 @@ class CreateBoard(Command):
 
     slug: Slug
     name: Annotated[Line, Arg("The name that people see.")] = ""
+    subject: Annotated[Line, Arg("What its tickets are about, in one line.")] = ""
     description: Annotated[Text, Arg("What it is for.")] = ""
 
     def run(self, actor: Actor) -> Reply:
-        defaults = {"name": (self.name or self.slug)[:200], "description": self.description}
+        defaults = {"name": (self.name or self.slug)[:200], "subject": self.subject, "description": self.description}
         board, created = Board.objects.get_or_create(slug=self.slug, defaults=defaults)
         if created:
             record_general(board, actor, "board_created")
@@ -46,8 +48,10 @@ class SetBoard(Command):
 
     slug: Slug
     name: Annotated[fields.FilledLine | None, Arg("The name that people see.")] = None
+    subject: Annotated[Line | None, Arg("What its tickets are about, in one line.")] = None
     description: Annotated[Text | None, Arg("What it is for.")] = None
     private: Annotated[Switch | None, Arg("Hide it from tenants.")] = None
+    time_zone: Annotated[fields.TimeZone | None, Arg("For its routines, such as Europe/Paris.", metavar="ZONE")] = None
     repository: Annotated[
         fields.AbsolutePath | Literal[""] | None, Arg("The git repository that worktrees come from.", metavar="PATH")
     ] = None
@@ -95,12 +99,15 @@ class SetBoard(Command):
             raise RefusalError(f"Board {board.slug} needs a repository to make worktrees of. Give --repository.")
         if self.auto_decompose == "on" and board.orchestrator_id is None:
             raise RefusalError(f"Board {board.slug} needs an agent to decompose its cards. Give --orchestrator.")
+        if self.time_zone:
+            schedules.rearm(board)
         record_general(board, actor, "board_changed", fields=sorted(given))
         return Reply(f"Changed board {board.slug}.", {"slug": board.slug, "changed": sorted(given)})
 
 
 def _check_branch_exists(repository: str, branch: str) -> None:
-    from kanban.workspaces.bases import Base  # GitPython is slow to import.
+    from kanban.routines import schedules
+from kanban.workspaces.bases import Base  # GitPython is slow to import.
     from kanban.workspaces.repository import Repository
 
     try:

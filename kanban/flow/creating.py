@@ -42,6 +42,9 @@ class Create(Command):
     workspace: Annotated[fields.Workspace | None, Arg("scratch, worktree, worktree:REPO or dir:PATH.")] = None
     verify: Annotated[Text, Arg("A shell command that must pass.", metavar="CMD", founders_only=True)] = ""
     skills: Annotated[fields.Lines, Arg("A skill that its agent loads.", "skill")] = []
+    wanted: Annotated[Text, Arg("The result that would satisfy whoever asked.")] = ""
+    context: Annotated[Text, Arg("What its agent should know beforehand.")] = ""
+    source: Annotated[fields.Line, Arg("Where the request came from, such as an issue's address.")] = ""
     locks: Annotated[fields.Names, Arg("Cards that name one lock never run together.", "lock", "NAME")] = []
     max_runtime: Annotated[fields.Seconds | None, Arg("The time limit of one run.", metavar="DURATION")] = None
     max_retries: Annotated[
@@ -147,6 +150,9 @@ class Create(Command):
 
 _MOST_RETRIES_FOR_A_RUN = 5
 _STORED_AS_GIVEN = {
+    "wanted",
+    "context",
+    "source",
     *("title", "body", "priority", "triage", "verify", "skills", "locks"),
     *("max_runtime", "max_retries", "input", "idempotency_key"),
 }

@@ -28,6 +28,9 @@ class Edit(CardCommand):
 
     title: Annotated[FilledLine | None, Arg("What is to be done.")] = None
     body: Annotated[Text | None, Arg("The details, in Markdown.", multiline=True)] = None
+    wanted: Annotated[Text | None, Arg("The result that would satisfy whoever asked.", multiline=True)] = None
+    context: Annotated[Text | None, Arg("What its agent should know beforehand.", multiline=True)] = None
+    source: Annotated[fields.Line | None, Arg("Where the request came from, such as an issue's address.")] = None
     priority: Annotated[fields.Priority | None, Arg("A higher number runs first.", metavar="N")] = None
     tenant: Annotated[fields.NameOrEmpty | None, Arg("The tenant who can follow it.", picks="tenant")] = None
     verify: Annotated[Text | None, Arg("A shell command that must pass.", metavar="CMD")] = None
@@ -40,7 +43,7 @@ class Edit(CardCommand):
         check_workspace_exists(self.workspace)
 
     def apply(self, card: Card, actor: Actor) -> None:
-        plain = {"title", "body", "priority", "verify", "max_runtime", "max_retries"}
+        plain = {"title", "body", "wanted", "context", "source", "priority", "verify", "max_runtime", "max_retries"}
         wanted: dict[str, Any] = self.model_dump(include=plain, exclude_none=True)
         if self.tenant is not None:
             wanted["tenant_id"] = tenant_named(self.tenant).slug if self.tenant else None

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
+from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandler
 from pydantic_core import CoreSchema
@@ -82,6 +83,12 @@ def _branch(value: str) -> str:
     return value
 
 
+def _time_zone(value: str) -> str:
+    if value not in available_timezones():
+        raise ValueError(f"{value[:70]!r} is not a time zone. Give one such as Europe/Paris or UTC")
+    return value
+
+
 def _absolute(value: str) -> str:
     path = Path(_line(value)).expanduser() if value.startswith("~/") else Path(_line(value))
     if not path.is_absolute():
@@ -138,6 +145,7 @@ Branch = Annotated[Line, AfterValidator(_branch)]
 Name = Annotated[str, AfterValidator(_name)]
 NameOrEmpty = Annotated[str, AfterValidator(_name_or_empty)]
 CardId = Annotated[str, AfterValidator(_card_id)]
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
 AbsolutePath = Annotated[str, AfterValidator(_absolute)]
 Workspace = Annotated[str, AfterValidator(_workspace)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_from_json), AfterValidator(_storable)]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 
-from kanban.actor import is_chat
+from kanban.actor import CONNECTOR_PREFIX, ROUTINE_PREFIX, is_chat
 from kanban.models import Attachment, Card, Comment, Plan, PlanState, Run, Status, WorkspaceKind, Wormhole
 from kanban.models.card import in_words
 from kanban.plans import briefing
@@ -91,6 +91,10 @@ def quote_comment(comment: Comment) -> str:
 def _role(name: str, run_id: int | None) -> str:
     if run_id or is_chat(name):
         return "agent"
+    if name.startswith(ROUTINE_PREFIX):
+        return "founder, on a schedule"
+    if name.startswith(CONNECTOR_PREFIX):
+        return "someone outside, whose request a founder passed on to you"
     # What was imported has no run, whoever wrote it.
     return next(("founder" if user else "agent" for user in _user_of(name)), "imported, or since deleted")
 

@@ -34,5 +34,5 @@ class Source:
         return f"(SELECT board FROM search_entry WHERE source = 'card' AND source_id = {row}.card_id)"
 
 
-CARD = Source("card", "id", ("title", "summary", "body", "result"))
+CARD = Source("card", "id", ("title", "summary", "body", "wanted", "context", "result"))
 SOURCES = (CARD, Source("run", "card_id", ("summary",), "started_at"), Source("comment", "card_id", ("body",)))

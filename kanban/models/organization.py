@@ -3,6 +3,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from kanban.models.board import Board
+from kanban.models.card import Card
 from profiles.models import Profile
 
 
@@ -11,8 +12,16 @@ class Organization(models.Model):
 
     board = models.OneToOneField(Board, models.CASCADE, primary_key=True, related_name="organization")
     name = models.CharField(max_length=64)
+    description = models.TextField(blank=True)
     folder = models.TextField()
     loaded_at = models.DateTimeField(default=timezone.now)
+    overrides = models.JSONField(default=dict)  # The engine and command that were chosen in place of the files'.
+
+    # For a folder in the board's repository: the branch that it follows, and the folder's tree when that was last read.
+    branch = models.CharField(max_length=255, blank=True)
+    tree = models.CharField(max_length=64, blank=True)
+    commit = models.CharField(max_length=64, blank=True)  # Empty if the files were read from the disk.
+    fault = models.TextField(blank=True)  # Why the newest merged files are not in force.
 
 
 class Domain(models.Model):
@@ -54,6 +63,9 @@ class Role(models.Model):
     # JSON Schemas for a card's input and for its completion's metadata. An empty one allows anything.
     inputs = models.JSONField(default=dict)
     outputs = models.JSONField(default=dict)
+    # The fields and written skills of its profile that the files set. The others are a founder's to change.
+    settings = models.JSONField(default=dict)
+    written_skills = models.JSONField(default=list)
 
     class Meta:
         ordering = ["profile_id"]
@@ -64,3 +76,20 @@ class Role(models.Model):
                 fields=["organization"], condition=Q(layer="orchestrator"), name="one_root_orchestrator"
             ),
         ]
+
+
+class Side(models.TextChoices):
+    INPUT = "input"
+    OUTPUT = "output"
+
+
+class Mismatch(models.Model):
+    """A handover that broke a role's contract. It names the role, so that it outlives a reload."""
+
+    board = models.ForeignKey(Board, models.CASCADE, related_name="mismatches")
+    role = models.CharField(max_length=64)
+    side = models.CharField(max_length=6, choices=Side)
+    sender = models.CharField(max_length=64)
+    card = models.ForeignKey(Card, models.CASCADE, null=True, related_name="mismatches")
+    faults = models.JSONField()  # Pairs of a field and what is wrong with it.
+    created_at = models.DateTimeField(default=timezone.now)

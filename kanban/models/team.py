@@ -19,6 +19,9 @@ class Team(models.Model):
     handoffs = models.JSONField(default=list)  # The pack's own words on how work moves.
     memory = models.TextField(blank=True)  # What every member's runs are told.
     installed_at = models.DateTimeField(default=timezone.now)
+    blueprint = models.JSONField(default=dict)  # The pack as it was last read, with its members' packs.
+    baseline = models.JSONField(default=dict)  # What that pack gave, by which a founder's edits are told apart.
+    stamp = models.CharField(max_length=32, blank=True)  # Tells, after a crash, whether an install was committed.
 
     class Meta:
         ordering = ["slug"]

@@ -22,6 +22,7 @@ class PlanState(models.TextChoices):
     WITHDRAWN = "withdrawn"  # Its card left triage.
 
 
+ORCHESTRATED = "orchestrator"  # The source of a plan that a ticket's own run proposed.
 OPEN_STATES = (PlanState.QUEUED, PlanState.DRAFTING, PlanState.WAITING)
 
 
@@ -33,7 +34,7 @@ class Plan(models.Model):
     card = models.ForeignKey(Card, models.CASCADE, null=True, related_name="plans")  # The original, if it has one.
     tenant = models.CharField(max_length=64, blank=True)  # For a plan with no original.
     title = models.CharField(max_length=300)
-    source = models.CharField(max_length=80)  # "specify", "decompose", "document" or "template NAME".
+    source = models.CharField(max_length=80)  # "specify", "decompose", "document", "orchestrator" or "template NAME".
     state = models.CharField(max_length=9, choices=PlanState, db_index=True)
     revision = models.PositiveIntegerField(default=0)
     idempotency_key = models.CharField(max_length=200, blank=True)
@@ -44,6 +45,11 @@ class Plan(models.Model):
     planner = models.CharField(max_length=64, blank=True)
     note = models.TextField(blank=True)
     automatic = models.BooleanField(default=False)
+
+    # For an orchestrator's plan: whether it asked for approval and why, and what else made it wait for that.
+    asks_approval = models.BooleanField(null=True)
+    why = models.TextField(blank=True)
+    held_because = models.TextField(blank=True)
 
     # How it ended.
     closed_by = models.CharField(max_length=64, blank=True)

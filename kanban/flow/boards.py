@@ -106,8 +106,7 @@ class SetBoard(Command):
 
 
 def _check_branch_exists(repository: str, branch: str) -> None:
-    from kanban.routines import schedules
-from kanban.workspaces.bases import Base  # GitPython is slow to import.
+    from kanban.workspaces.bases import Base  # GitPython is slow to import.
     from kanban.workspaces.repository import Repository
 
     try:

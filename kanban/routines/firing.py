@@ -45,7 +45,7 @@ def _forget_old_firings(routine: Routine) -> None:
 
 
 def _news(routine: Routine) -> QuerySet[Event]:
-    """What has happened to cards since it last acted. Routines' own cards do not count, or two would wake each other."""
+    """What happened to cards since it last acted. Routines' own cards do not count, or two would wake each other."""
     events = Event.objects.filter(board=routine.board_id, card__isnull=False)
     if routine.acted_at:
         events = events.filter(created_at__gt=routine.acted_at)

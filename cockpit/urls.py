@@ -10,6 +10,7 @@ urlpatterns = [
     path("api/", include("cockpit.api.urls")),
     path("admin/", admin.site.urls),
     path("plans/", include("cockpit.plans.urls")),
+    path("", include("cockpit.automation.urls")),
     path("", include("cockpit.teams.urls")),
     path("", include("cockpit.organization.urls")),
     path("", include("cockpit.chat.urls")),

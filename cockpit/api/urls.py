@@ -1,6 +1,6 @@
 from django.urls import path
 
-from cockpit.api import views
+from cockpit.api import hooks, views
 
 urlpatterns = [
     path("openapi.json", views.describe),
@@ -8,6 +8,7 @@ urlpatterns = [
     path("events", views.list_page, {"verb": "events"}),
     path("cli", views.run_command_line),
     path("flow/<str:verb>", views.run_verb),
+    path("hooks/<slug:board>/<slug:name>", hooks.deliver),
     path("tools", views.list_tools),
     path("tools/<str:name>", views.run_tool),
 ]

@@ -16,6 +16,7 @@ from cockpit.founder.paging import sizes
 from kanban.actor import Actor
 from kanban.flow.argv import compose
 from kanban.flow.closing import Solve
+from kanban.lifecycle.relations import related_to
 from kanban.models import Attachment, Card, Comment, Event, Landing, Lane, Question, Run, Status, WorkspaceKind
 from kanban.models.card import FINISHED
 from kanban.prepared import prepared
@@ -26,7 +27,7 @@ from kanban.queries.usage import totals
 from kanban.queries.waiting import waits
 from kanban.workspaces.location import location
 
-_SCREENFUL = {"comments": 30, "history": 30, "runs": 10, "parents": 15, "children": 15, "subcards": 15}
+_SCREENFUL = {"comments": 30, "history": 30, "runs": 10, "parents": 15, "children": 15, "related": 15, "subcards": 15}
 
 _questions = prepared(lambda card: Question.objects.filter(wormhole__card=card, wormhole__closed_at=None))
 # Most cards have none of these, and asking is far cheaper than drawing nothing.
@@ -83,6 +84,7 @@ def _list(name: str, card: Any) -> QuerySet[Any, Any]:
         "runs": Run.objects.filter(card=card).order_by("-id"),
         "parents": related.filter(child_links__child=card).order_by("created_at"),
         "children": related.filter(parent_links__parent=card).order_by("created_at"),
+        "related": related.filter(related_to(card)).order_by("created_at"),
         "subcards": related.filter(under=card).order_by("created_at"),
     }
     return lists[name]

@@ -185,16 +185,20 @@ class VerbForm:
 
     def _field(self, parameter: Parameter) -> Field:
         value, arg = self._value(parameter), parameter.arg
-        label = _LABELS.get(parameter.flag) or parameter.flag.replace("-", " ").capitalize()
+        label = (
+            (arg.picks == "stage" and "Stage")
+            or _LABELS.get(parameter.flag)
+            or parameter.flag.replace("-", " ").capitalize()
+        )
         if parameter.flag in self.fixed or not arg.in_form:
             return Field(parameter, label, "hidden", value, [])
         if parameter.shape in ("switch", "list"):
             widget: str = parameter.shape
-        elif parameter.choices or arg.picks in ("board", "profile"):
+        elif parameter.choices or arg.picks in ("board", "profile", "stage"):
             widget = "select"
         else:
             widget = "textarea" if arg.multiline or parameter.shape == "json" or "\n" in value else "input"
-        return Field(parameter, label, widget, value, options_for(parameter))
+        return Field(parameter, label, widget, value, options_for(parameter, self.card))
 
 
 def line_to_copy(words: list[str]) -> str:

@@ -6,7 +6,9 @@ from kanban.actor import Actor
 from kanban.flow.boards import SetBoard
 from kanban.flow.command import Command, Parameter
 from kanban.flow.editing import Edit
-from kanban.models import Board, Card
+from kanban.flow.routines import EditRoutine
+from kanban.flow.stages import SetStages
+from kanban.models import Board, Card, Routine
 from kanban.queries.lookup import find_board, find_card
 from profiles.models import Profile, Tenant
 
@@ -20,13 +22,20 @@ def name_in(typed: QueryDict, flag: str) -> str:
 
 def current_values(command: type[Command], given: QueryDict, actor: Actor) -> dict[str, Value]:
     """By flag, for the commands that change only what they are given."""
-    row: Card | Board
+    row: Card | Board | Routine
+    special: dict[str, Value]
     if command is Edit:
         row = find_card(name_in(given, "id"), actor)
         special = {"workspace": f"{row.workspace_kind}:{row.workspace_path}".removesuffix(":")}
     elif command is SetBoard:
         row = find_board(name_in(given, "slug"), actor)
         special = {"max_running": str(row.max_running or 0)}
+    elif command is SetStages:
+        row = find_board(name_in(given, "board"), actor)
+        special = {"stages": [stage.as_typed for stage in row.stages.all()]}
+    elif command is EditRoutine:
+        named = EditRoutine.from_values({"name": given.get("routine"), "board": given.get("board") or None})
+        row, special = named.find(actor), {}
     else:
         return {}
     stored = {each.name: each.value_from_object(row) for each in row._meta.concrete_fields} | special
@@ -43,11 +52,13 @@ def _as_typed(value: object) -> Value:
     return "" if value is None else str(value).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def options_for(parameter: Parameter) -> list[tuple[str, str]]:
+def options_for(parameter: Parameter, card: Card | None) -> list[tuple[str, str]]:
     """Values with their labels."""
     match parameter.arg.picks:
         case "board":
             return list(Board.objects.filter(archived=False).values_list("slug", "name"))
+        case "stage" if card:
+            return [(stage.name, stage.name) for stage in card.board.stages.all()]
         case "tenant":
             return [(tenant.slug, str(tenant)) for tenant in Tenant.objects.all()]
         case "profile":

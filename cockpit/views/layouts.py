@@ -1,7 +1,7 @@
 """A view's cards as columns, a list or a graph, and the next page of a column that is scrolled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -14,10 +14,12 @@ from cockpit.founder.paging import sizes
 from cockpit.founder.tiles import render_tiles
 from cockpit.views.graph import arrange
 from kanban.errors import NotFoundError
-from kanban.models import Board, Status
+from kanban.lifecycle import stages
+from kanban.models import Board, Lane, Status
 from kanban.queries import dependencies
 from kanban.queries.columns import SCREENFUL, Column, Place, by_owner, by_status, first_sizes, leaving_out
 from kanban.queries.lookup import find_board, find_card
+from kanban.queries.stage_columns import by_stage
 from kanban.queries.tiles import tiles
 from kanban.queries.views import View
 from profiles.models import Profile
@@ -35,17 +37,15 @@ class Page:
     has_more: bool
     before: int = 0  # How many of the column's cards the browser already has.
 
-    def html(self, request: HttpRequest, view: View, rendered: Mapping[str, SafeString]) -> SafeString:
+    def html(self, request: HttpRequest, rendered: Mapping[str, SafeString]) -> SafeString:
         cards = "".join(rendered.get(place.id, "") for place in self.places)
-        return mark_safe(cards + (self._link_on(request, view) if self.has_more else ""))
+        return mark_safe(cards + (self._link_on(request) if self.has_more else ""))
 
-    def _link_on(self, request: HttpRequest, view: View) -> str:
+    def _link_on(self, request: HttpRequest) -> str:
         column, shown = self.column, self.before + len(self.places)
         last = str(self.places[-1]) if self.places else ""
         if shown >= LONGEST:
-            alone = view.narrowed("status", column.key) if column.status else view.narrowed("owner", column.owner)
-            alone = replace(alone, archived=False) if column.status else alone
-            return format_html('<a class="more" href="?{}&amp;after={}">Next cards</a>', alone.query, last)
+            return format_html('<a class="more" href="?{}&amp;after={}">Next cards</a>', column.alone.query, last)
         longer = request.GET.copy()
         for name in ("column", "from", "shown"):
             longer.pop(name, None)
@@ -68,7 +68,7 @@ def lay_out(request: HttpRequest, board: Board, view: View) -> dict[str, Any]:
     rendered = render_tiles(tiles([*drawn, *(place.id for page in pages for place in page.places)]))
     occupied = sum(column.count > 0 for column in columns)
     context = {
-        "columns": [(page.column, page.html(request, view, rendered)) for page in pages],
+        "columns": [(page.column, page.html(request, rendered)) for page in pages],
         "occupied": occupied + bool(drawn),
         "has_archive": Status.ARCHIVED in view.statuses,
     }
@@ -91,12 +91,14 @@ def more(request: HttpRequest, slug: str) -> HttpResponse:
     shown = sizes(request).get("shown", 0) if start else 0
     size = max(1, min(_NEXT_PAGE, LONGEST - shown))
     page = Page(column, *column.page(size, start or _place(request, "after")), before=shown)
-    return HttpResponse(page.html(request, view, render_tiles(tiles([place.id for place in page.places]))))
+    return HttpResponse(page.html(request, render_tiles(tiles([place.id for place in page.places]))))
 
 
 def _contents(request: HttpRequest, board: Board, view: View) -> tuple[dependencies.Graph | None, list[Column]]:
     if view.layout == "profiles":
         return None, by_owner(board.slug, view)
+    if (view.layout, view.lane) == ("board", Lane.FOUNDERS) and (own := stages.of_board(board.slug)):
+        return None, by_stage(board.slug, view, own)
     if view.layout != "graph":
         return None, by_status(board.slug, view)
     if around := request.GET.get("around", "").replace("\0", ""):

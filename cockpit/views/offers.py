@@ -8,7 +8,7 @@ from cockpit.founder.actions import action_bar
 from kanban.actor import Actor
 from kanban.errors import ForbiddenError, NotFoundError, UsageError
 from kanban.flow.command import CardCommand
-from kanban.flow.destinations import destinations
+from kanban.flow.destinations import destinations, ways_to_stages
 from kanban.flow.registry import commands
 from kanban.models import Card, Lane
 
@@ -30,6 +30,7 @@ def for_cards(request: HttpRequest) -> JsonResponse:
         {
             "actions": actions,
             "moves": destinations(first, offered[0]) if operable else {},
+            "stages": ways_to_stages(first, offered[0]) if operable else {},
             "objections": _objections(first, actor, labels),
             "owner": first.assignee_id,
         }

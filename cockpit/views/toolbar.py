@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
-from kanban.models import Board, SavedView, Status
+from kanban.models import Board, SavedView, Stage, Status
 from kanban.prepared import prepared
 from kanban.queries.columns import priorities
 from kanban.queries.views import NOBODY, View
@@ -71,4 +71,6 @@ def _options(view: View, name: str, values: tuple[str, ...]) -> SafeString:
 def _label(name: str, value: str) -> str:
     if name == "status":
         return Status(value).label
+    if name == "stage" and value != NOBODY:
+        return str(Stage.objects.filter(id=value).first() or "Removed")
     return "None" if value == NOBODY else value

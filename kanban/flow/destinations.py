@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
+from kanban.lifecycle import stages
 from kanban.lifecycle.moves import queued_status
-from kanban.models import Card, Status
+from kanban.models import Card, Stage, Status
 
 
 def destinations(card: Card, allowed: Collection[str]) -> dict[Status, str]:
@@ -26,3 +27,25 @@ def destinations(card: Card, allowed: Collection[str]) -> dict[Status, str]:
         "discard": Status.ARCHIVED,
     }
     return {status: verb for verb, status in leads_to.items() if verb in allowed and status != card.status}
+
+
+def ways_to_stages(card: Card, allowed: Collection[str]) -> dict[str, str]:
+    """For each other stage of its board that the card can go to, by name, the verb that takes it there."""
+    ways = {}
+    for stage in stages.of_board(card.board_id):
+        if card.stage_id == stage.id or (card.stage_id is None and card.status in stage.statuses):
+            continue
+        verb = verb_for(stage, card, allowed)
+        if verb and verb in allowed:
+            ways[stage.name] = "stage" if stage.verb else verb
+    return ways
+
+
+def verb_for(stage: Stage, card: Card, allowed: Collection[str]) -> str:
+    """`stage` where the card need only be put there, and nothing where it cannot go."""
+    if stage.verb:
+        return stage.verb
+    if card.status in (stage.statuses or stages.AT_REST):
+        return "stage"
+    ways = destinations(card, allowed)
+    return next((ways[status] for status in stage.statuses if status in ways), "")

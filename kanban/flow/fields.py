@@ -29,7 +29,7 @@ class Arg:
     metavar: str = ""
     positional: bool = False
     multiline: bool = False
-    picks: Literal["", "card", "board", "profile", "tenant"] = ""
+    picks: Literal["", "card", "board", "profile", "stage", "tenant"] = ""
     founders_only: bool = False  # Refused from a run, and left out of its tools.
     in_form: bool = True
 

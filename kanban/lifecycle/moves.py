@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from kanban.actor import DISPATCHER, Actor
 from kanban.jobs import enqueue
+from kanban.lifecycle import stages
 from kanban.lifecycle.events import append, update
 from kanban.lifecycle.graph import unfinished_parents
 from kanban.models import Card, Resume, Run, Status, WorkspaceKind, Wormhole
@@ -44,6 +45,7 @@ def move(
         fields["completed_at"] = now
     elif status in UNFINISHED:
         fields["completed_at"] = None
+    fields |= stages.after_move(card, status)
     event = append(card, actor, kind, run, {"from": previous, "status": status, **(says or {})})
     update(card, **fields | changes, status=status, moved_at=now, version=event.id)
 

@@ -22,10 +22,10 @@ def unrelate(card: Card, other: Card, actor: Actor) -> None:
     _tell_both(card, other, actor, "unrelated")
 
 
-def related_to(card_id: str) -> QuerySet[Card]:
+def related_to(card_id: str) -> Q:
     named = Relation.objects.filter(card=card_id).values("other")
     naming = Relation.objects.filter(other=card_id).values("card")
-    return Card.objects.filter(Q(id__in=named) | Q(id__in=naming))
+    return Q(id__in=named) | Q(id__in=naming)
 
 
 def _between(card: Card, other: Card) -> QuerySet[Relation]:

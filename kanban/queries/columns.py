@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from django.db.models import Case, Count, Q, QuerySet, When
 
 from kanban.errors import UsageError
-from kanban.models import Card, Status
+from kanban.models import Card, Stage, Status
 from kanban.prepared import prepared_for_each
 from kanban.queries.views import NOBODY, View
 
@@ -46,18 +46,31 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Column:
-    """Of one status, or of one owner."""
+    """Of one status, one owner or one stage."""
 
     board: str
     view: View
     counts: dict[Status, int]
     status: Status | None = None
     owner: str = ""
+    stage: Stage | None = None
     without: frozenset[str] = frozenset()  # Cards that are shown elsewhere, and not counted.
 
     @property
     def key(self) -> str:
+        if self.stage:
+            return f"in-{self.stage.id}"
         return self.status.value if self.status else f"of-{self.owner}"
+
+    @property
+    def alone(self) -> View:
+        """The view that holds its cards and no others."""
+        if not (self.status or (self.stage and self.stage.statuses)):
+            return self.view
+        others = {each for each in self.view.filters if each[0] != "status"}
+        return replace(
+            self.view, filters=frozenset(others | {("status", each.value) for each in self.counts}), archived=False
+        )
 
     @property
     def count(self) -> int:

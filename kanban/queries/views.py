@@ -24,6 +24,7 @@ _FILTERS = {
     "tenant": _NAME,
     "status": ("|".join(Status.values), f"one of {', '.join(Status.values)}"),
     "priority": ("0|-?[1-9][0-9]{0,8}", "a whole number"),
+    "stage": ("-|[1-9][0-9]{0,8}", f"a stage's number, or {NOBODY} for none"),
 }
 PARAMETERS = ("view", "lane", *_FILTERS, "with-archived")
 
@@ -75,6 +76,8 @@ class View:
             cards = cards.filter(_named("assignee", owners))
         if tenants := self.chosen("tenant"):
             cards = cards.filter(_named("tenant", tenants))
+        if stages := self.chosen("stage"):
+            cards = cards.filter(_named("stage", stages))
         if priorities := self.chosen("priority"):
             cards = cards.filter(priority__in=priorities)
         return cards

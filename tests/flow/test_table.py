@@ -45,6 +45,7 @@ VERBS = {
     "heartbeat": ({}, {"running": "running"}),
     "specify": ({"planner": "writer"}, {"pool": "triage", "triage": "triage"}),
     "decompose": ({"planner": "writer"}, {"pool": "triage", "triage": "triage"}),
+    "stage": ({"to": "Ideas"}, {}),  # This board has no stages.
     "show": ({}, STAYS),
     "why": ({}, STAYS),
     "attach": ({"filename": "a.txt", "content_base64": "YQ=="}, STAYS),

@@ -2,6 +2,7 @@ from kanban.models.attachment import Attachment
 from kanban.models.board import Board, Installation
 from kanban.models.card import Card, CardLock, Lane, Link, Relation, Resume, Status, WorkspaceKind
 from kanban.models.connector import Connector, Delivery
+from kanban.models.conversation import Conversation, Message
 from kanban.models.history import Comment, Event, Receipt
 from kanban.models.imported import ImportedCard, ImportedName
 from kanban.models.job import Job
@@ -30,6 +31,7 @@ __all__ = [
     "Cardinality",
     "Comment",
     "Connector",
+    "Conversation",
     "Delivery",
     "Destination",
     "Domain",
@@ -46,6 +48,7 @@ __all__ = [
     "Link",
     "Machine",
     "Member",
+    "Message",
     "Organization",
     "Outcome",
     "Plan",

@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from kanban.models.board import Board
 from kanban.models.card import Card
+from kanban.models.conversation import Conversation
 from kanban.models.machine import Machine
 from kanban.models.plan import Plan
 
@@ -40,9 +41,11 @@ class Outcome(models.TextChoices):
 
 
 class Run(models.Model):
-    """One attempt at a card, on one engine. It is live until its whole process tree is known to be dead."""
+    """One attempt at a card or one turn of a conversation. It is live until its whole process tree is dead."""
 
-    card = models.ForeignKey(Card, models.CASCADE, related_name="runs")
+    # A turn has no card, even when its conversation has a ticket: it runs beside that card's own run.
+    card = models.ForeignKey(Card, models.CASCADE, null=True, related_name="runs")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="runs", db_index=False)
     board = models.ForeignKey(Board, models.PROTECT, related_name="runs", db_index=False)
     machine = models.ForeignKey(Machine, models.PROTECT, related_name="runs", db_index=False)
     # A planning run drafts this plan for its card, which stays in triage.
@@ -102,11 +105,41 @@ class Run(models.Model):
             models.Index(fields=["board", "started_at", "outcome"], name="run_by_board"),
             models.Index(fields=["profile", "started_at"], name="run_by_profile"),
             models.Index(fields=["ended_at"], name="run_by_end"),
+            models.Index(fields=["conversation"], condition=Q(conversation__isnull=False), name="run_conversation"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["card"], condition=Q(ended_at=None), name="one_live_run_per_card"),
+            models.UniqueConstraint(fields=["conversation"], condition=Q(ended_at=None), name="one_live_turn"),
+            models.CheckConstraint(
+                condition=Q(card__isnull=False, conversation=None) | Q(card=None, conversation__isnull=False),
+                name="run_has_one_subject",
+            ),
             models.CheckConstraint(
                 condition=Q(ended_at=None, outcome="") | Q(ended_at__isnull=False, outcome__in=Outcome.values),
                 name="ended_run_has_an_outcome",
             ),
         ]
+
+    @property
+    def own_card(self) -> Card:
+        """For code that a turn never reaches."""
+        assert self.card is not None
+        return self.card
+
+    @property
+    def about(self) -> Card:
+        """The card whose files, tenant and budgets apply. It is only to be read, as a turn's may not exist yet."""
+        return self.conversation.about if self.conversation else self.own_card
+
+    @property
+    def is_planning(self) -> bool:
+        """It can only read and propose, and it moves no card."""
+        return bool(self.plan_id or self.conversation_id)
+
+    @property
+    def title(self) -> str:
+        return f"Chat: {self.conversation.title}" if self.conversation else self.own_card.title
+
+    @property
+    def url(self) -> str:
+        return self.conversation.url if self.conversation else f"/c/{self.card_id}/"

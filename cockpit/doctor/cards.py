@@ -101,6 +101,9 @@ def _silent(run: Run) -> Finding | None:
     silence = timezone.now().timestamp() - max(signs)
     if silence < _SILENCE.total_seconds():
         return None
+    if chat := run.conversation_id:
+        fix = f"If it is stuck, run `cockpit flow stop-reply {chat}`."
+        return warning(f"The reply in {chat} has shown no sign of life for {format_duration(silence)}.", fix)
     return warning(
         f"The run of {run.card_id} has shown no sign of life for {format_duration(silence)}.",
         f"Read `cockpit kanban log {run.card_id}`. If it is stuck, run `cockpit flow reclaim {run.card_id}`.",

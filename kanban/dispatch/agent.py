@@ -65,7 +65,7 @@ class Agent:
         self._signs_of_life: object = None
         self._result_at: float | None = None
         owner = next(iter(_profile(run.profile)), Profile())
-        self._max_runtime = run.card.max_runtime or owner.max_runtime
+        self._max_runtime = run.about.max_runtime or owner.max_runtime
         self._max_silence = owner.max_silence
         self._environment = base_environment() | dict(_variables(run.lender))
 
@@ -83,12 +83,12 @@ class Agent:
         return self.kept.start(argv, cwd=workspace.path, environment=environment, stdin=launch.stdin, secrets=secrets)
 
     def assignment(self, workspace: Prepared, url: str) -> Assignment:
-        card = self.run.card
+        card = self.run.about
         (lender,) = _profile(self.run.lender)
         notes = f"\n## Your workspace\n\n{workspace.notes}\n" if workspace.notes else ""
         return Assignment(
             card_id=card.id,
-            context=context_for(card) + notes,
+            context=self.context() + notes,
             workspace=workspace.path,
             folder=self.kept.folder,
             profile=lender.name,
@@ -103,8 +103,13 @@ class Agent:
             max_cost=min((limit.allowed - float(limit.used) for limit in self._dollar_limits()), default=None),
         )
 
+    def context(self) -> str:
+        return context_for(self.run.own_card)
+
     def read_output(self, *, final: bool = False) -> None:
-        lines = self.log.new_lines(final=final)
+        self.take(self.log.new_lines(final=final))
+
+    def take(self, lines: list[str]) -> None:
         for line in lines:
             self.engine.read(line, self.report)
         entries = (entry for line in reversed(lines[-50:]) for entry in reversed(self.engine.entries(line)))
@@ -144,7 +149,7 @@ class Agent:
             return Outcome.OVER_BUDGET, limit.cause
         if self.report.failure:
             return _OUTCOMES[self.report.failure], _storable(self.report.error)
-        if self.run.card.reviews_id and not self.engine.exit_is_a_verdict:
+        if self.run.about.reviews_id and not self.engine.exit_is_a_verdict:
             return Outcome.NO_RESULT, "The reviewer ended without giving a verdict."
         return None, ""
 
@@ -172,7 +177,7 @@ class Agent:
         }
 
     def _dollar_limits(self) -> Iterator[limits.Limit]:
-        return limits.budgets(self.run.card, self.run.profile, self.run, measure=Budget.Measure.DOLLARS)
+        return limits.budgets(self.run.about, self.run.profile, self.run, measure=Budget.Measure.DOLLARS)
 
     def _spent_dollars(self) -> limits.Limit | None:
         """None if the program stopped at a limit that was not ours, which is then an ordinary failure."""
@@ -182,7 +187,7 @@ class Agent:
         return next((limit for limit in self._dollar_limits() if limit.spent), None)
 
     def _session_to_resume(self) -> str:
-        card = self.run.card
+        card = self.run.about
         last = _last_run(card.id, card.reworks_id or card.id, self.run.account, self.run.id)
         return next((session for outcome, session in last if outcome in _RESUMABLE), "")
 

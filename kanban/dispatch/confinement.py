@@ -54,15 +54,15 @@ def for_agent(argv: list[str], run: Run, assignment: Assignment, environment: di
     named = [word for word in assignment.command if os.path.isfile(word)]  # noqa: PTH113
     files = (file for file in (program, *named) if not Path(file).is_relative_to(assignment.workspace))
     readable = [assignment.folder, *(path for file in files for path in _installation(file))]
-    if run.plan_id and run.card.workspace_kind == WorkspaceKind.DIR:
-        readable.append(Path(run.card.workspace_path))
+    if run.is_planning and run.about.workspace_kind == WorkspaceKind.DIR:
+        readable.append(Path(run.about.workspace_path))
     state = _engine_state(run.engine, environment)
     profiles_state = [*state, *(folder / "profiles" / run.lender for folder in state)]
     mounts = _shown(_READ, readable) | _shown(_WRITE, [*state, assignment.folder / TEMP_FOLDER])
     mounts |= _shown(_READ, (folder / name for folder in profiles_state for name in _ENGINES_CODE))
     settings = ["--setenv", "HERMES_KANBAN_DB", "/tmp/unused-kanban.db"] if "HERMES_KANBAN_DB" in environment else []
-    git = _git_folder(run.card, planning=bool(run.plan_id))
-    return [*_bubblewrap(run.card, assignment.workspace, environment, mounts | git), *settings, "--", *argv]
+    git = _git_folder(run.about, planning=run.is_planning)
+    return [*_bubblewrap(run.about, assignment.workspace, environment, mounts | git), *settings, "--", *argv]
 
 
 def for_check(argv: list[str], card_id: str, cwd: Path, environment: dict[str, str]) -> list[str]:

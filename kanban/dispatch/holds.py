@@ -20,7 +20,7 @@ class LiveRun(NamedTuple):
     """Far cheaper to read than a run and its card as models."""
 
     id: int
-    card_id: str
+    card_id: str | None  # None for a turn of a conversation, as are the card's fields below.
     board_id: str
     machine_id: str
     profile: str

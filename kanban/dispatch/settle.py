@@ -9,11 +9,12 @@ from datetime import timedelta
 from django.utils import timezone
 
 from kanban.actor import DISPATCHER, agent_of
+from kanban.conversations import turns
 from kanban.dispatch.slots import Slots
 from kanban.lifecycle import gates, limits, reviews, wormholes
 from kanban.lifecycle.events import record, update
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue
-from kanban.models import Card, Outcome, Plan, Question, Result, Resume, Run, Scope, Status
+from kanban.models import Card, Conversation, Outcome, Plan, Question, Result, Resume, Run, Scope, Status
 from kanban.plans import drafting
 from kanban.prepared import prepared
 from kanban.transaction import write
@@ -43,7 +44,10 @@ def settle(run_id: int, fault: Fault | None = None) -> None:
         run = _whole_run(run_id)[0]
         if run.ended_at:
             return
-        card = run.card
+        if run.conversation:
+            _settle_turn(run.conversation, run, fault)
+            return
+        card = run.own_card
         if fault is None and run.failure == Outcome.WORKSPACE_FAILED:
             fault = Fault(run.error)
         if run.stopped_by:
@@ -178,12 +182,29 @@ def _settle_planning(plan: Plan, run: Run, fault: Fault | None) -> None:
         _end(run, Outcome.COMPLETED, error="")
         return drafting.conclude(plan, run, go_on=False)
     _end(run, failure, error=error)
-    planner, tried = Profile.objects.filter(name=run.profile).first(), set(plan.runs.values_list("lender", flat=True))
+    return drafting.conclude(plan, run, go_on=_falls_back(run, set(plan.runs.values_list("lender", flat=True))))
+
+
+def _settle_turn(conversation: Conversation, run: Run, fault: Fault | None) -> None:
+    failure, error = (Outcome.WORKSPACE_FAILED, fault.text) if fault else (run.failure or Outcome.CRASHED, run.error)
+    if run.stopped_by:
+        _end(run, Outcome.STOPPED, error=f"Stopped by {run.stopped_by}.")
+    elif run.result:
+        _end(run, Outcome.COMPLETED, error="")
+    else:
+        _end(run, failure, error=error)
+    failed = not (run.stopped_by or run.result)
+    turns.conclude(conversation, run, go_on=failed and _falls_back(run, {*conversation.tried, run.lender}))
+
+
+def _falls_back(run: Run, tried: set[str]) -> bool:
+    """Whether another engine of its chain may take over from a planning run that has failed."""
+    planner, failure = Profile.objects.filter(name=run.profile).first(), run.outcome
     if failure == Outcome.QUOTA:
         _cool_down(run)
     usable = Slots(run.machine_id, run.machine.max_runs).usable_chain(planner) if planner else []
     may_go_on = failure not in (Outcome.OVER_BUDGET, Outcome.WORKSPACE_FAILED)
-    return drafting.conclude(plan, run, go_on=may_go_on and any(step.name not in tried for step in usable))
+    return may_go_on and any(step.name not in tried for step in usable)
 
 
 def _settle_over_budget(card: Card, run: Run) -> None:

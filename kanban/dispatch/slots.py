@@ -83,7 +83,10 @@ class Slots:
         if any(run.card_id == card.id for run in self.live):
             return Hold(Q(id=card.id), f"The last run of {card.id} is still being stopped.")
         lineage = [(Scope.CARD, card_id) for card_id in (*card.ancestry.split("/")[:-1], card.id)]
-        within = [_EVERY_PLAN, (Scope.BOARD, plan.board_id), (Scope.PROFILE, plan.planner), *lineage]
+        return self.hold_on_planner(plan.planner, plan.board_id, lineage)
+
+    def hold_on_planner(self, planner: str, board: str, lineage: Iterable[tuple[str, str]] = ()) -> Hold | None:
+        within = [_EVERY_PLAN, (Scope.BOARD, board), (Scope.PROFILE, planner), *lineage]
         return next((hold for hold in self.holds if hold.plans in within), None)
 
     @cached_property
@@ -165,7 +168,7 @@ class Slots:
                 yield Hold(cards, reason, plans=plans)
 
     def _own_state(self) -> Iterator[Hold]:
-        if stopping := [run.card_id for run in self.live if run.stopped_by]:
+        if stopping := [run.card_id for run in self.live if run.stopped_by and run.card_id]:
             yield Hold(Q(id__in=stopping), "Its last run is still being stopped.")
         yield Hold(Q(not_before__gt=self.now), "Its last attempt failed, and it is backing off.")
         for card_id in _halting_cards():
@@ -178,7 +181,7 @@ class Slots:
 
     def _shared_things(self) -> Iterator[Hold]:
         # A planning run is in a folder of its own, and takes none of its card's locks.
-        working = [run for run in self.live if not run.plan_id]
+        working = [run for run in self.live if run.card_id and not run.plan_id]
         for run in working:
             if run.card__reworks or run.card__rounds:
                 original = run.card__reworks or run.card_id

@@ -29,7 +29,6 @@ from kanban.workspaces import life
 from kanban.workspaces.base import Prepared, WorkspaceError
 from kanban.workspaces.location import location
 
-_TICK_SECONDS = 0.5
 _PROGRESS_SECONDS = 2.0
 
 
@@ -44,6 +43,7 @@ class News:
 
 class Supervisor:
     agent_class = Agent
+    tick_seconds = 0.5
 
     def __init__(self, run: Run, url: str) -> None:
         self.run = run
@@ -82,7 +82,7 @@ class Supervisor:
         return self.close(agent)
 
     def prepare_workspace(self) -> Prepared | None:
-        card = self.run.card
+        card = self.run.own_card
         if self.news.stopped_by:
             return None
         try:
@@ -109,7 +109,7 @@ class Supervisor:
     def start_agent(self, agent: Agent, workspace: Prepared) -> None:
         pid = agent.start(workspace, self.url)
         with write():
-            record(self.run.card, DISPATCHER, "spawned", run=self.run, pid=pid)
+            record(self.run.own_card, DISPATCHER, "spawned", run=self.run, pid=pid)
 
     def watch(self, agent: Agent) -> None:
         agent.kept.on_exit(self.woken.set)
@@ -124,7 +124,7 @@ class Supervisor:
                 with write(quietly=True):
                     update(self.run, failure=ending[0] or "", error=ending[1])
                 return
-            self.woken.wait(_TICK_SECONDS)
+            self.woken.wait(self.tick_seconds)
             self.woken.clear()
 
     def report_progress(self, agent: Agent) -> tuple[Outcome, str] | None:
@@ -132,7 +132,7 @@ class Supervisor:
         agent.step = ""
         with write(quietly=True):
             update(self.run, **changes)
-        spent = (limit for limit in limits.budgets(self.run.card, self.run.profile, self.run) if limit.spent)
+        spent = (limit for limit in limits.budgets(self.run.about, self.run.profile, self.run) if limit.spent)
         return (Outcome.OVER_BUDGET, limit.cause) if (limit := next(spent, None)) else None
 
     def end_processes(self, kept: Kept) -> None:
@@ -166,14 +166,14 @@ class Supervisor:
         if self.run.commit or self.run.failure == Outcome.WORKSPACE_FAILED:
             return None
         try:
-            snapshot = life.snapshot(self.run.card)
+            snapshot = life.snapshot(self.run.own_card)
         except WorkspaceError as error:
             return self.note_fault(error)
         if snapshot:
             with write(quietly=True):
                 update(self.run, commit=snapshot.commit, changed_files=snapshot.changed_files[:1000])
                 facts = {"commit": snapshot.commit, "base_commit": snapshot.base_commit}
-                update(self.run.card.original, has_changes=snapshot.has_changes, **facts)
+                update(self.run.own_card.original, has_changes=snapshot.has_changes, **facts)
         return None
 
     def verify(self) -> None:
@@ -209,7 +209,7 @@ class Supervisor:
         settle(self.run.id, self.fault)
 
     def check(self, name: str, command: str, workspace: Prepared) -> Check:
-        card = self.run.card
+        card = self.run.own_card
         return run_check(
             command,
             self.kept(name),

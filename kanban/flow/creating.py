@@ -109,7 +109,7 @@ class Create(Command):
         }
 
     def _placed_by_run(self, run: Run, assignee: Profile | None) -> dict[str, Any]:
-        above = run.card
+        above = run.own_card
         if self.tenant not in (None, above.tenant_id):
             raise ForbiddenError("A run cannot choose a tenant. Leave it out, and the card takes that of yours.")
         for limit in limits.on_new_subcard(above):

@@ -47,7 +47,7 @@ def execute(command: Command, actor: Actor, *, seen: str = "", request_key: str 
             raise
     else:
         reply = command.run(_identify(command, actor))
-    return replace(reply, notices=_deliver_comments(actor.run)) if actor.run else reply
+    return replace(reply, notices=_deliver_comments(actor.run)) if actor.run and actor.run.card_id else reply
 
 
 def bound_key(key: str, request: object) -> str:
@@ -68,9 +68,13 @@ def fingerprint(card: Card) -> str:
     return json.dumps(facts)
 
 
-def open_to_planning(command: type[Command]) -> bool:
-    """A planning run can only read, and propose its plan."""
-    return command.verb == "propose-plan" or (command.open_to_runs and not command.writes)
+def proposal_of(run: Run) -> str:
+    """The one verb with which a planning run writes."""
+    return "propose-ticket" if run.conversation_id else "propose-plan"
+
+
+def open_to_planning(command: type[Command], proposal: str) -> bool:
+    return command.verb == proposal or (command.open_to_runs and not command.writes)
 
 
 def _check_allowed(command: Command, actor: Actor) -> None:
@@ -78,11 +82,11 @@ def _check_allowed(command: Command, actor: Actor) -> None:
         chats.check_allowed(command)
     if actor.run is None:
         return
-    if actor.run.plan_id:
-        if not open_to_planning(type(command)):
+    if actor.run.is_planning:
+        if not open_to_planning(type(command), proposal := proposal_of(actor.run)):
             raise ForbiddenError(
                 f"A planning run cannot {command.verb}: it can only read, and propose a plan. "
-                "Use kanban_propose_plan, or `cockpit flow propose-plan --document JSON`."
+                f"Use kanban_{proposal.replace('-', '_')}, or `cockpit flow {proposal}`."
             )
     elif not command.open_to_runs:
         raise ForbiddenError(f"Only a founder can {command.verb}. Ask for it with a wormhole on your card.")
@@ -131,7 +135,9 @@ def _identify(command: Command, actor: Actor) -> Actor:
     # Read again under the lock: a founder may have stopped the run since its token was checked.
     run = Run.objects.select_related("card", "board").get(id=actor.run.id)
     if run.stopped_by or run.closed_at or run.ended_at:
-        raise ForbiddenError(f"This run of {run.card_id} has been stopped, and can do nothing more. Exit now.")
+        raise ForbiddenError(
+            f"This run of {run.card_id or run.conversation_id} has been stopped, and can do nothing more. Exit now."
+        )
     if command.writes:
         Run.objects.filter(id=run.id).update(heartbeat_at=timezone.now())
     return agent_of(run)
@@ -194,5 +200,5 @@ def _deliver_comments(run: Run) -> tuple[str, ...]:
     if comments:
         with write():
             mine.update(comments_seen=comments[-1].id)
-            record(run.card, agent_of(run), "comments_delivered", count=len(comments))
+            record(run.own_card, agent_of(run), "comments_delivered", count=len(comments))
     return tuple(map(quote_comment, comments))

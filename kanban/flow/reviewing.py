@@ -27,7 +27,7 @@ class Verdict(CardCommand):
     def run(self, actor: Actor) -> Reply:
         if actor.run is None:
             return super().run(actor)
-        review_card = actor.run.card
+        review_card = actor.run.own_card
         if review_card.reviews is None or self.task_id not in (review_card.id, review_card.reviews_id):
             raise ForbiddenError(f"Only a founder or its reviewer gives a verdict on {self.task_id}.")
         self.check_commit(review_card.reviews)

@@ -12,7 +12,7 @@ from kanban.actor import Actor
 from kanban.errors import RefusalError, UsageError
 from kanban.flow import chats
 from kanban.flow.command import CardCommand, Command
-from kanban.flow.execute import execute, open_to_planning
+from kanban.flow.execute import execute, open_to_planning, proposal_of
 from kanban.flow.reading import ListCards
 from kanban.flow.registry import commands
 from kanban.models.card import WorkspaceKind
@@ -115,15 +115,16 @@ def offered_to(actor: Actor) -> list[Tool]:
     if actor.role == "chat":
         mine = (tool for tool in tools(for_a_run=True).values() if tool.command.verb in chats.VERBS)
         return [replace(tool, has_card=False) for tool in mine]
-    if actor.run and actor.run.plan_id:
-        return [*_planning_tools().values()]
+    if actor.run and actor.run.is_planning:
+        allowed = _planning_tools(proposal_of(actor.run)).values()
+        return [replace(tool, has_card=bool(actor.run.card_id)) for tool in allowed]
     return [*tools(for_a_run=bool(actor.run)).values()]
 
 
 @cache
-def _planning_tools() -> dict[str, Tool]:
+def _planning_tools(proposal: str) -> dict[str, Tool]:
     commands_by_name = {name: tool.command for name, tool in tools(for_a_run=False).items()}
-    return {name: Tool(name, each, True) for name, each in commands_by_name.items() if open_to_planning(each)}
+    return {name: Tool(name, each, True) for name, each in commands_by_name.items() if open_to_planning(each, proposal)}
 
 
 def call_tool(name: str, arguments: Arguments, actor: Actor, request_key: str = "") -> Arguments:

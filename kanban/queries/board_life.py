@@ -27,7 +27,7 @@ class Stakes:
 
 def stakes(board: Board) -> Stakes:
     live = list(Run.objects.filter(ended_at=None, board=board).select_related("card"))
-    running = [run.card for run in live if not run.plan_id]
+    running = [run.card for run in live if run.card and not run.plan_id]
     # An unfinished or discarded card's worktree may hold work that nothing has committed yet.
     at_risk = Q(status__in=UNFINISHED) | Q(cancelled=True) | (Q(has_changes=True) & ~Q(merged_commit=F("commit")))
     starting = [card.id for card in running if card.workspace_kind == WorkspaceKind.WORKTREE and not card.reviews_id]

@@ -17,7 +17,7 @@ whole_card = prepared(lambda card: Card.objects.filter(id=card).select_related("
 def visible_cards(actor: Actor) -> QuerySet[Card]:
     """A run sees its own board, less the cards of other tenants."""
     if run := actor.run:
-        return Card.objects.filter(Q(tenant=None) | Q(tenant=run.card.tenant_id), board=run.board_id)
+        return Card.objects.filter(Q(tenant=None) | Q(tenant=run.about.tenant_id), board=run.board_id)
     return Card.objects.all()
 
 

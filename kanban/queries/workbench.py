@@ -159,7 +159,7 @@ def last_observed(cards: list[Card]) -> dict[str, Run]:
     if reworked := [card.id for card in cards if card.rounds]:
         ids |= dict(Card.objects.filter(reworks__in=reworked).values_list("id", "reworks"))
     runs = Run.objects.filter(card__in=ids).exclude(commit="", verify_passed=None)
-    return {ids[run.card_id]: run for run in runs.only("card", "verify_passed", "changed_files")}
+    return {ids[str(run.card_id)]: run for run in runs.only("card", "verify_passed", "changed_files")}
 
 
 def reviewers(cards: list[Card]) -> dict[str, str]:
@@ -177,7 +177,7 @@ live_runs = prepared(
     lambda: (
         Run.objects.filter(ended_at=None)
         .select_related("card")
-        .only("profile", "started_at", "step", "card__title")[:50]
+        .only("profile", "started_at", "step", "conversation", "card__title")[:50]
     )
 )
 unpushed = prepared(

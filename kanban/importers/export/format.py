@@ -47,6 +47,8 @@ EXPORTED = (
     "kanban.allowance",
     "kanban.plan",
     "kanban.planrevision",
+    "kanban.conversation",
+    "kanban.message",
     "kanban.savedview",
     "kanban.subscription",
     "kanban.share",

@@ -122,7 +122,7 @@ class _ExportImport:
         Installation.objects.update_or_create(defaults={"paused": True})
         Destination.objects.update(cursor=last_id(Event))  # Old events are no news.
         for run in Run.objects.filter(ended_at=None).select_related("card"):
-            if run.card.status == Status.RUNNING:
+            if run.card and run.card.status == Status.RUNNING:
                 queue(run.card, DISPATCHER, "reclaimed", run=run, says={"reason": "it was exported while it ran"})
             now = timezone.now()
             update(run, closed_at=run.closed_at or now, ended_at=now, outcome=Outcome.STOPPED)

@@ -56,6 +56,7 @@ class Migration(migrations.Migration):
                 ("private", models.BooleanField(default=False)),
                 ("archived", models.BooleanField(default=False)),
                 ("is_demo", models.BooleanField(default=False)),
+                ("crewed", models.BooleanField(default=False, editable=False)),
                 ("repository", models.TextField(blank=True)),
                 ("base_branch", models.CharField(blank=True, max_length=255)),
                 ("default_workspace", models.TextField(default="scratch")),
@@ -291,6 +292,15 @@ class Migration(migrations.Migration):
                 ("rounds", models.PositiveIntegerField(default=0)),
                 ("feedback", models.TextField(blank=True)),
                 ("reviewed_commit", models.CharField(blank=True, max_length=64)),
+                (
+                    "crew_step",
+                    models.CharField(
+                        choices=[("spec", "Spec"), ("build", "Build"), ("qa", "Qa"), ("rework", "Rework")],
+                        max_length=6,
+                        null=True,
+                    ),
+                ),
+                ("shipped_at", models.DateTimeField(null=True)),
                 ("summary", models.TextField(blank=True)),
                 ("result", models.TextField(blank=True)),
                 ("metadata", models.JSONField(default=dict)),
@@ -1737,6 +1747,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="card",
             index=models.Index(condition=models.Q(("reworks__isnull", False)), fields=["reworks"], name="card_reworks"),
+        ),
+        migrations.AddIndex(
+            model_name="card",
+            index=models.Index(
+                condition=models.Q(("crew_step__isnull", False)), fields=["crew_step"], name="card_crew_step"
+            ),
         ),
         migrations.AddConstraint(
             model_name="card",

@@ -20,6 +20,7 @@ class Board(models.Model):
     private = models.BooleanField(default=False)
     archived = models.BooleanField(default=False)
     is_demo = models.BooleanField(default=False)
+    crewed = models.BooleanField(default=False, editable=False)  # Only then is its team looked for.
 
     repository = models.TextField(blank=True)
     base_branch = models.CharField(max_length=255, blank=True)

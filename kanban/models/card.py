@@ -62,6 +62,15 @@ class Resume(models.TextChoices):
     REVIEW = "review"
 
 
+class CrewStep(models.TextChoices):
+    """A card's part in a team's loop. A QA card `reviews` its Build card, and a rework card `reworks` it."""
+
+    SPEC = "spec"
+    BUILD = "build"
+    QA = "qa"
+    REWORK = "rework"
+
+
 def new_card_id() -> str:
     return f"t_{secrets.token_hex(4)}"
 
@@ -149,6 +158,8 @@ class Card(models.Model):
     reviewed_commit = models.CharField(max_length=64, blank=True)  # The last one that was sent back.
     reviews = models.ForeignKey("self", models.PROTECT, null=True, related_name="review_cards", db_index=False)
     reworks = models.ForeignKey("self", models.PROTECT, null=True, related_name="follow_ups", db_index=False)
+    crew_step = models.CharField(max_length=6, choices=CrewStep, null=True)  # noqa: DJ001
+    shipped_at = models.DateTimeField(null=True)  # Of a Build card.
 
     # What its owner claimed.
     summary = models.TextField(blank=True)
@@ -181,7 +192,7 @@ class Card(models.Model):
             # Nearly every row is null in these, and SQLite would walk a full index to answer "is null".
             *(
                 models.Index(fields=[link], condition=Q(**{f"{link}__isnull": False}), name=f"card_{link}")
-                for link in ("under", "root", "made_by", "reviews", "reworks")
+                for link in ("under", "root", "made_by", "reviews", "reworks", "crew_step")
             ),
         ]
         constraints = [
@@ -226,6 +237,14 @@ class Card(models.Model):
     @property
     def unmerged(self) -> bool:
         return self.has_changes and self.merged_commit != self.commit
+
+    @property
+    def is_qa(self) -> bool:
+        return self.crew_step == CrewStep.QA
+
+    @property
+    def unshipped(self) -> bool:
+        return self.crew_step == CrewStep.BUILD and self.shipped_at is None
 
     @property
     def descendants(self) -> "models.QuerySet[Card]":

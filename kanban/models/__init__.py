@@ -10,7 +10,7 @@ from kanban.models.landing import Landing
 from kanban.models.limit import Allowance, Budget
 from kanban.models.machine import Machine
 from kanban.models.notification import Destination, Subscription
-from kanban.models.organization import Cardinality, Domain, Layer, Organization, Role
+from kanban.models.organization import Cardinality, Domain, Layer, Mismatch, Organization, Role, Side
 from kanban.models.plan import Plan, PlanRevision, PlanState
 from kanban.models.routine import Firing, Routine
 from kanban.models.run import Outcome, Result, Run
@@ -49,6 +49,7 @@ __all__ = [
     "Machine",
     "Member",
     "Message",
+    "Mismatch",
     "Organization",
     "Outcome",
     "Plan",
@@ -67,6 +68,7 @@ __all__ = [
     "Scope",
     "Share",
     "ShareLink",
+    "Side",
     "SignIn",
     "Stage",
     "Status",

@@ -20,6 +20,7 @@ class Board(models.Model):
     private = models.BooleanField(default=False)
     archived = models.BooleanField(default=False)
     is_demo = models.BooleanField(default=False)
+    organized = models.BooleanField(default=False, editable=False)  # It has an organization. This saves a query.
     crewed = models.BooleanField(default=False, editable=False)  # Only then is its team looked for.
 
     repository = models.TextField(blank=True)

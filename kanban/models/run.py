@@ -27,6 +27,7 @@ class Outcome(models.TextChoices):
     WAITING = "dependency_wait", "Waiting for sub-cards"
     REJECTED = "changes_requested", "Requested changes"
     VERIFY_FAILED = "verify_failed", "Failed verification"
+    CONTRACT_FAILED = "contract_failed", "Broke its contract"
     STOPPED = "reclaimed", "Stopped"
     OVER_BUDGET = "over_budget", "Over budget"
     QUOTA = "rate_limited", "Out of quota"

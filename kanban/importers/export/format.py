@@ -33,6 +33,7 @@ EXPORTED = (
     "kanban.routine",
     "kanban.firing",
     "kanban.delivery",
+    "kanban.mismatch",
     "kanban.cardlock",
     "kanban.link",
     "kanban.run",

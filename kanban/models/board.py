@@ -37,6 +37,7 @@ class Board(models.Model):
     lands_by = models.CharField(max_length=16, choices=LandsBy, default=LandsBy.MERGE)
     auto_merge = models.BooleanField(default=False)
     auto_decompose = models.BooleanField(default=False)
+    plans_need_approval = models.BooleanField(default=False)  # Whatever a ticket's orchestrator decides.
 
     max_running = models.PositiveIntegerField(null=True, blank=True)
     max_subcards = models.PositiveIntegerField(default=100)

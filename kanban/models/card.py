@@ -152,6 +152,7 @@ class Card(models.Model):
     # Gates. `feedback` is what the last one, or a founder who reopened the card, asked for.
     verify = models.TextField(blank=True)
     needs_review = models.BooleanField(default=False)
+    plans_need_approval = models.BooleanField(default=False)  # Whatever its orchestrator decides.
     gathers = models.BooleanField(default=False)  # Its changes include those of `h` cards under it.
     rounds = models.PositiveIntegerField(default=0)
     feedback = models.TextField(blank=True)

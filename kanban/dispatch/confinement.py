@@ -52,6 +52,8 @@ def for_agent(argv: list[str], run: Run, assignment: Assignment, environment: di
         return argv
     program = shutil.which(argv[0], path=environment["PATH"]) or ""
     named = [word for word in assignment.command if os.path.isfile(word)]  # noqa: PTH113
+    for server in assignment.servers.values():
+        named += filter(None, [shutil.which(server[0], path=environment["PATH"])])
     files = (file for file in (program, *named) if not Path(file).is_relative_to(assignment.workspace))
     readable = [assignment.folder, *(path for file in files for path in _installation(file))]
     if run.is_planning and run.about.workspace_kind == WorkspaceKind.DIR:
@@ -73,7 +75,7 @@ def for_check(argv: list[str], card_id: str, cwd: Path, environment: dict[str, s
     card = Card.objects.get(id=card_id)
     work = (card.reviews or card).original
     owners = {card.assignee_id, work.assignee_id}.intersection(names)
-    runs = Run.objects.filter(Q(card__in=[card, work]) | Q(card__reworks=work))
+    runs = Run.objects.filter(Q(card__in=[card, work]) | Q(card__reworks=work) | Q(card__in=work.descendants))
     profiles = [*(owners or runs.filter(profile__in=names).values_list("profile", flat=True)[:1])]
     profiles = profiles or [*runs.filter(lender__in=names).values_list("lender", flat=True)[:1]]
     if not profiles:

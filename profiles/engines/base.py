@@ -1,5 +1,6 @@
 """What an adapter does: say how to start its program, and read what the program prints."""
 
+import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -30,6 +31,25 @@ class Assignment:
     max_runtime: int = 3600
     max_cost: float | None = None  # The dollars that its budgets have left.
     read_only: bool = False  # It may read files and the board, and must be kept from changing any file.
+    tool_servers: dict[str, list[str]] = field(default_factory=dict)  # The owner's MCP servers, as command lines.
+
+    @property
+    def servers(self) -> dict[str, list[str]]:
+        """A run that only reads gets none, as nothing says what their tools change."""
+        return {} if self.read_only else self.tool_servers
+
+    @property
+    def mcp_servers(self) -> dict[str, dict[str, Any]]:
+        """The same, as most MCP clients are configured."""
+        return {name: {"command": argv[0], "args": argv[1:]} for name, argv in self.servers.items()}
+
+    def servers_file(self) -> dict[str, str]:
+        """Writes the servers to a file, and returns the variables that tell a program of them."""
+        if not self.servers:
+            return {}
+        file = self.folder / "mcp.json"
+        file.write_text(json.dumps({"mcpServers": self.mcp_servers}), encoding="utf-8")
+        return {"COCKPIT_CAPABILITIES": ",".join(self.servers), "COCKPIT_MCP_CONFIG": str(file)}
 
     @property
     def board_url(self) -> str:

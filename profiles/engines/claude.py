@@ -31,7 +31,9 @@ class ClaudeEngine(StreamEngine):
         # Claude Code expands the variable itself, which keeps the token out of the process list.
         headers = {"Authorization": "Bearer ${COCKPIT_RUN_TOKEN}"}
         board = {"type": "http", "url": assignment.board_url, "alwaysLoad": True, "headers": headers}
+        servers = {name: server | {"alwaysLoad": True} for name, server in assignment.mcp_servers.items()}
         rules = [*_ALLOWED, *(rule for check in assignment.checks for rule in _rules_for(check))]
+        rules += [f"mcp__{name}" for name in servers]
         settings = assignment.folder / "claude-settings.json"
         permissions = {"allow": [*rules, *assignment.allowed_tools], "deny": _FORBIDDEN}
         settings.write_text(json.dumps({"permissions": permissions}))
@@ -41,7 +43,7 @@ class ClaudeEngine(StreamEngine):
             *("--permission-mode", "acceptEdits", "--permission-prompts", "none"),
             # A repository's own settings can hold hooks, which would run unasked.
             *("--setting-sources", "user", "--settings", str(settings)),
-            *("--mcp-config", json.dumps({"mcpServers": {"board": board}}), "--strict-mcp-config"),
+            *("--mcp-config", json.dumps({"mcpServers": {**servers, "board": board}}), "--strict-mcp-config"),
         ]
         if assignment.read_only:
             # The other tools then do not exist, whatever the user's own settings allow.
@@ -56,7 +58,8 @@ class ClaudeEngine(StreamEngine):
         if _CONVERSATIONS.find(assignment.resume_session, assignment.environment):
             # Not --resume: if that ends quickly, as on a spent quota, claudy starts the program a second time.
             argv += ["-r", assignment.resume_session]
-        return Launch(argv, assignment.context)
+        patience = {"MCP_TIMEOUT": "60000"} if servers and "MCP_TIMEOUT" not in assignment.environment else {}
+        return Launch(argv, assignment.context, patience)
 
     def take(self, event: Json, report: Report) -> None:
         match event["type"].text, event["subtype"].text:
@@ -130,6 +133,9 @@ def _take_start(event: Json, report: Report) -> None:
         if server["name"].text == "board" and server["status"].text not in ("connected", "pending"):
             error = f"Claude Code could not connect to the board's /mcp ({server['status'].text})."
             fail(report, Failure.SETUP, f"{error} Check that it can reach the cockpit's address.", hopeless=True)
+        elif server["status"].text == "failed":
+            error = f"The MCP server {server['name'].text} of this profile did not start. Run `cockpit doctor`."
+            fail(report, Failure.SETUP, error, hopeless=True)
 
 
 def _take_message(event: Json, report: Report) -> None:

@@ -15,6 +15,12 @@ _NOTE = """
 Reach the board with the kanban tools, not from the shell. Do not commit: git's own files are read-only.
 """
 _CONVERSATIONS = Conversations(".codex", "sessions/*/*/*/rollout-*{}.jsonl*", "CODEX_HOME")
+_SERVER = {
+    "default_tools_approval_mode": "approve",
+    "required": True,
+    "startup_timeout_sec": 60,
+    "tool_timeout_sec": 600,
+}
 _TAIL_BYTES = 512 * 1024
 _QUOTA = re.compile(r"hit your (usage limit|spend cap)|out of credits|^Quota exceeded|status:? 429\b")
 _SIGN_IN = re.compile(r"status:? 401\b|^Missing environment variable|(sign|log) in again|refresh token", re.IGNORECASE)
@@ -43,11 +49,15 @@ class CodexEngine(StreamEngine):
             "mcp_servers.board.required": True,
             "mcp_servers.board.startup_timeout_sec": 60,
         }
+        for name, server in assignment.mcp_servers.items():
+            # A server gets only the variables that are named.
+            own = server | _SERVER | {"env_vars": sorted(assignment.environment), "cwd": str(assignment.workspace)}
+            settings |= {f"mcp_servers.{name}.{key}": value for key, value in own.items()}
         argv = [*(assignment.command or [self.program]), "exec", "--json", "--skip-git-repo-check"]
         sandbox = "read-only" if assignment.read_only else "workspace-write"
         argv += ["--sandbox", sandbox, "--cd", str(assignment.workspace)]
         for key, value in settings.items():
-            argv += ["-c", f"{key}={json.dumps(value)}"]
+            argv += ["-c", f"{key}={json.dumps(value, ensure_ascii=False)}"]
         for rule in assignment.allowed_tools:
             if rule.startswith("write:"):
                 argv += ["--add-dir", rule.removeprefix("write:")]

@@ -9,7 +9,7 @@ class CommandEngine(Engine):
     exit_is_a_verdict = True
 
     def launch(self, assignment: Assignment) -> Launch:
-        return Launch(assignment.command, stdin=assignment.context)
+        return Launch(assignment.command, stdin=assignment.context, environment=assignment.servers_file())
 
     def read(self, line: str, report: Report) -> None:
         report.summary = line.strip() or report.summary

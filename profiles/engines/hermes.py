@@ -47,6 +47,8 @@ class HermesEngine(Engine):
             # Hermes opens its own board outside the tools too.
             "HERMES_KANBAN_DB": str(assignment.folder / "unused-kanban.db"),
             "TERMINAL_CWD": str(assignment.workspace),
+            # Hermes takes MCP servers only from a profile's own configuration, so the plugin starts these.
+            **assignment.servers_file(),
         }
         if assignment.read_only:
             environment["COCKPIT_HERMES_READ_ONLY"] = "1"

@@ -7,6 +7,8 @@ from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models import F, Q
 
+from profiles.capabilities import validate_capabilities, validate_tools
+
 NAME_PATTERN = r"[a-z0-9][a-z0-9_-]{0,63}"
 NAME_RULE = "use 1 to 64 lower-case letters, digits, '-' or '_', starting with a letter or digit"
 validate_name = RegexValidator(rf"\A{NAME_PATTERN}\Z", f"Please {NAME_RULE}.")
@@ -59,7 +61,15 @@ class Profile(models.Model):
     skills = models.JSONField(default=list, blank=True)
     allowed_tools = models.JSONField(default=list, blank=True, help_text="Further permission rules for the engine.")
 
-    capabilities = models.JSONField(default=list, blank=True, help_text="Further tools: browser and debugger.")
+    capabilities = models.JSONField(
+        default=list, blank=True, validators=[validate_capabilities], help_text="Further tools: browser and debugger."
+    )
+    tools = models.JSONField(
+        default=dict,
+        blank=True,
+        validators=[validate_tools],
+        help_text="Its own MCP servers, each a command under its name.",
+    )
     labels = models.JSONField(default=list, blank=True, help_text="Its cards run only on workers that have all these.")
     changes_code = models.BooleanField(default=True, help_text="If off, its runs' edits to the project are undone.")
 

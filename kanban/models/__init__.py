@@ -4,6 +4,7 @@ from kanban.models.card import Card, CardLock, Lane, Link, Relation, Resume, Sta
 from kanban.models.connector import Connector, Delivery
 from kanban.models.conversation import Conversation, Message
 from kanban.models.history import Comment, Event, Receipt
+from kanban.models.hosting import AppStatus, HostedApp, Hosting
 from kanban.models.imported import ImportedCard, ImportedName
 from kanban.models.job import Job
 from kanban.models.landing import Landing
@@ -23,6 +24,7 @@ from kanban.models.wormhole import Question, Scope, Wormhole
 
 __all__ = [
     "Allowance",
+    "AppStatus",
     "Attachment",
     "Board",
     "Budget",
@@ -37,6 +39,8 @@ __all__ = [
     "Domain",
     "Event",
     "Firing",
+    "HostedApp",
+    "Hosting",
     "ImportedCard",
     "ImportedName",
     "Installation",

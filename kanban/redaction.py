@@ -21,6 +21,7 @@ _NAMES_A_SECRET = re.compile("KEY|TOKEN|SECRET|PASS", re.IGNORECASE)
 VERBATIM = frozenset(
     {
         *("verify", "setup", "command", "variables", "allowed_tools", "model", "skills", "url"),
+        *("tools", "start_command", "check_command", "open_command", "stop_command", "restart_command"),
         *("path", "artifacts", "copy_files", "workspace", "base_branch", "commit", "idempotency_key"),
     }
 )

@@ -40,6 +40,11 @@ SETTINGS = {
     "COCKPIT_MODE": ("`tenant` makes the server a [Tenant Instance](tenants.md).", "`founder`"),
     "COCKPIT_TENANT_URL": ("The address of the Tenant Instance, for the links that tenants get.", "`COCKPIT_URL`"),
     "COCKPIT_PROXIES": ("The addresses of trusted [proxies](deploying.md).", "Loopback, if `COCKPIT_URL` is set"),
+    "COCKPIT_APPS_URL": (
+        "The domain under which [hosted apps](hosting.md) are served.",
+        "`http://apps.localhost:PORT`",
+    ),
+    "COCKPIT_APPS_HOST": ("The address that this worker's hosted apps listen on.", "`127.0.0.1`"),
     "COCKPIT_HSTS": ("`subdomains` extends HSTS to them, with preload.", "`host`"),
     "COCKPIT_MEMPALACE": ("The command line of [MemPalace's server](reports.md).", "`mempalace-mcp`"),
     "HERMES_KANBAN_BOARD": ("The board, where `--board` is left out.", "The only board, or `default`"),

@@ -84,6 +84,11 @@ _PHRASES = {
     "test_failed": "sent it back, as {tests} reported FAIL",
     "specified": "gave the go on its specification",
     "decomposed": "gave the go on its parts",
+    "app_requested": "asked for its app to start",
+    "app_restarted": "asked for its app to restart",
+    "app_started": "started its app at commit {commit}",
+    "app_stopped": "stopped its app",
+    "app_failed": "could not run its app",
     "job_failed": "could not finish the job {job}",
 }
 _QUOTED = ("question", "note", "reason", "error", "command")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import board
+from . import board, servers
 from .events import channel, clipped, emit
 from .tools import redacted, replace_tools
 
@@ -17,6 +17,7 @@ def register(ctx: Any) -> None:
     ctx.register_hook("pre_tool_call", _before_tool)
     try:
         _replaced.update(replace_tools(ctx, board.request("tools"), board.request))
+        servers.add_tools(ctx)
     except Exception as error:
         # Hermes would log this and go on with its own tools.
         emit("fault", board=isinstance(error, board.BoardError), text=str(error), profile=_profile())

@@ -23,6 +23,7 @@ from kanban.queries.context import context_for, skills_for
 from kanban.redaction import masker
 from kanban.transaction import write
 from kanban.workspaces.base import Prepared
+from profiles.capabilities import servers_of
 from profiles.engines import engine_named
 from profiles.engines.base import TEMP_FOLDER, Assignment, Failure, Report
 from profiles.models import Profile, Variable
@@ -67,6 +68,7 @@ class Agent:
         owner = next(iter(_profile(run.profile)), Profile())
         self._max_runtime = run.about.max_runtime or owner.max_runtime
         self._max_silence = owner.max_silence
+        self._tool_servers = servers_of(owner.capabilities, owner.tools)
         self._environment = base_environment() | dict(_variables(run.lender))
 
     def start(self, workspace: Prepared, url: str) -> int:
@@ -98,6 +100,7 @@ class Agent:
             skills=skills_for(card),
             checks=[command for command in (card.board.setup, (card.reviews or card).verify_command) if command],
             allowed_tools=lender.allowed_tools,
+            tool_servers=self._tool_servers,
             resume_session=self._session_to_resume(),
             max_runtime=self._max_runtime,
             max_cost=min((limit.allowed - float(limit.used) for limit in self._dollar_limits()), default=None),

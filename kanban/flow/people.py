@@ -115,6 +115,8 @@ class CreateProfile(Command):
     variables: Annotated[
         list[Text], Arg("A variable that is no secret. Set keys in the admin site.", "env", "NAME=VALUE")
     ] = []
+    capabilities: Annotated[fields.Names, Arg("Further tools: browser or debugger.", "capability", "NAME")] = []
+    tools: Annotated[fields.JsonObject, Arg("Its own MCP servers, each a command under its name.", metavar="JSON")] = {}
     reviewer: Annotated[bool, Arg("Its waiting card becomes the review of its parent.")] = False
     requires_review: Annotated[bool, Arg("All of its work is reviewed.")] = False
     confined: Annotated[bool, Arg("Its runs and their checks see only their workspace. Needs bubblewrap.")] = False

@@ -18,6 +18,7 @@ from kanban.models.run import Outcome, Result, Run
 from kanban.models.saved_view import SavedView
 from kanban.models.sharing import Invite, PortalBrand, Share, ShareLink, SignIn
 from kanban.models.stage import Stage
+from kanban.models.stored import Remote, StoredBlock, StoredFile
 from kanban.models.team import Member, Team
 from kanban.models.visit import Visit
 from kanban.models.wormhole import Question, Scope, Wormhole
@@ -63,6 +64,7 @@ __all__ = [
     "Question",
     "Receipt",
     "Relation",
+    "Remote",
     "Result",
     "Resume",
     "Role",
@@ -76,6 +78,8 @@ __all__ = [
     "SignIn",
     "Stage",
     "Status",
+    "StoredBlock",
+    "StoredFile",
     "Subscription",
     "Team",
     "Visit",

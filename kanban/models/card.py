@@ -193,7 +193,7 @@ class Card(models.Model):
             # Nearly every row is null in these, and SQLite would walk a full index to answer "is null".
             *(
                 models.Index(fields=[link], condition=Q(**{f"{link}__isnull": False}), name=f"card_{link}")
-                for link in ("under", "root", "made_by", "reviews", "reworks", "crew_step")
+                for link in ("under", "root", "made_by", "reviews", "reworks", "files_on", "crew_step")
             ),
         ]
         constraints = [

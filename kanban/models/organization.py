@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -22,6 +24,13 @@ class Organization(models.Model):
     tree = models.CharField(max_length=64, blank=True)
     commit = models.CharField(max_length=64, blank=True)  # Empty if the files were read from the disk.
     fault = models.TextField(blank=True)  # Why the newest merged files are not in force.
+
+    @property
+    def path_in_repository(self) -> str | None:
+        """None unless it follows a branch of its board's repository."""
+        folder, repository = Path(self.folder), self.board.repository
+        inside = self.branch and repository and folder.is_relative_to(repository)
+        return folder.relative_to(repository).as_posix() if inside else None
 
 
 class Domain(models.Model):

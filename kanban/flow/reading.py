@@ -12,6 +12,7 @@ from kanban.flow import fields
 from kanban.flow.command import CardCommand, Command, Reply
 from kanban.flow.creating import BoardSlug
 from kanban.flow.fields import Arg, Name
+from kanban.lifecycle.relations import related_to
 from kanban.models import Card, Landing, Status
 from kanban.models.card import UNARCHIVED
 from kanban.queries import documents, texts
@@ -48,6 +49,8 @@ class Show(CardCommand):
             "latest_summary": card.summary or None,
             "parents": sorted(visible.filter(child_links__child=card)),
             "children": sorted(visible.filter(parent_links__parent=card)),
+            "related": sorted(visible.filter(related_to(card.id))),
+            "stage": card.stage.name if card.stage else None,
             "comments": [documents.comment_document(comment) for comment in card.comments.all()],
             "events": [
                 *map(

@@ -87,6 +87,9 @@ def card_page(shown: Document, zone: tzinfo) -> str:
         "Landing": shown["landing"] and _landing(shown["landing"]),
         "Parents": ", ".join(shown["parents"]),
         "Children": ", ".join(shown["children"]),
+        "Related": ", ".join(shown["related"]),
+        "Stage": shown["stage"],
+        "Source": card["source"],
         "Under": card["under"],
         "Sub-cards": subcards["total"] and f"{subcards['done']} of {subcards['total']} done",
         "Created": f"{at(card['created_at'])} by {card['created_by']}",
@@ -94,6 +97,8 @@ def card_page(shown: Document, zone: tzinfo) -> str:
     questions = shown["wormhole"]["questions"] if shown["wormhole"] else []
     sections = {
         "Body": [card["body"] or ""],
+        "Wanted result": [card["wanted"] or ""],
+        "Context": [card["context"] or ""],
         "Open wormhole": [f"{each['asked_by']}: {each['text']} {' / '.join(each['choices'])}" for each in questions],
         "What must change": [shown["feedback"] or ""],
         "Summary": [shown["latest_summary"] or ""],

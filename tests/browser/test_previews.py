@@ -30,12 +30,13 @@ ON_ANY_BOARD = [
     ("discard", {}),
 ]
 ON_CODE = ("reclaim", "request-changes", "approve", "reopen", "merge", "push", "finalize", "mempalace")
+# These need a scene of their own, and are tried beside the feature that offers them.
+WITH_THEIR_FEATURES = ("specify", "decompose", "stage")
 
 
 def test_every_button_is_tried():
     buttons = {verb for verb, command in commands().items() if issubclass(command, CardCommand) and command.button}
-    # The two that ask for a plan are tried in test_plans.py.
-    assert buttons == {*dict(ON_ANY_BOARD), *ON_CODE, "specify", "decompose"}
+    assert buttons == {*dict(ON_ANY_BOARD), *ON_CODE, *WITH_THEIR_FEATURES}
 
 
 class Twins:

@@ -11,7 +11,8 @@ class Machine(models.Model):
 
     # What it says of itself as a worker. With no `last_contact` it is none: it never joined, or it was removed.
     last_contact = models.DateTimeField(null=True)
-    place = models.TextField(blank=True)  # Its host and data folder.
+    host = models.CharField(max_length=255, blank=True)
+    data_folder = models.TextField(blank=True)
     version = models.CharField(max_length=64, blank=True)
     engines = models.JSONField(default=list)
     labels = models.JSONField(default=list)

@@ -1,0 +1,16 @@
+from django.apps import AppConfig
+
+
+class CockpitConfig(AppConfig):
+    name = "cockpit"
+
+    def ready(self) -> None:
+        from kanban.organization.roles import reloaded
+
+        reloaded.connect(_connect_hermes)
+
+
+def _connect_hermes(profiles: list[str], **_: object) -> None:
+    from cockpit.organization import readiness  # Slow to import.
+
+    readiness.connect_after_a_merge(profiles)

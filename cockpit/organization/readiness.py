@@ -1,0 +1,108 @@
+"""Connecting an organization's Hermes profiles, and saying what still keeps its roles from running."""
+
+import logging
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from django.conf import settings
+
+from cockpit.hermes_setup import files
+from cockpit.review.setting_up import make_and_connect
+from kanban.errors import RefusalError
+from kanban.models import Board, WorkspaceKind
+from kanban.plans import yaml_text
+from profiles.hermes_home import hermes_root, profile_folder
+from profiles.models import EngineName, Profile
+
+logger = logging.getLogger(__name__)
+
+
+def connect_hermes(names: list[str]) -> tuple[list[str], list[str]]:
+    """Returns the profiles that are newly connected, and why the next could not be. It stops at the first fault."""
+    connected: list[str] = []
+    for profile in Profile.objects.filter(name__in=names, engine=EngineName.HERMES):
+        if _is_connected(profile) or not (_is_installed(profile) and hermes_root(os.environ).is_dir()):
+            continue
+        try:
+            make_and_connect(profile.name, profile.argv or [profile.engine])
+        except RefusalError as error:
+            return connected, [f"{profile.name} could not be connected to Hermes. {error}"]
+        connected.append(profile.name)
+    return connected, []
+
+
+def connect_after_a_merge(profiles: list[str]) -> None:
+    """The organization's page shows what is left."""
+    for failure in connect_hermes(profiles)[1]:
+        logger.warning("%s", failure)
+
+
+def missing(board: Board) -> list[str]:
+    """Sentences that each name the way forward. Among several machines, the programs are the workers' concern."""
+    needed_by = defaultdict(list)
+    for profile in [] if settings.COCKPIT_CLUSTER else Profile.objects.filter(roles__organization=board.slug):
+        for lack in _lacks(profile, board):
+            needed_by[lack].append(profile.name)
+    found = [f"{', '.join(names)}: {lack}" for lack, names in needed_by.items()]
+    if not board.repository or board.default_workspace != WorkspaceKind.WORKTREE:
+        repository = "" if board.repository else " --repository PATH"
+        found.append(
+            "Tickets get no worktree, so they cannot change a project. "
+            f"Run `cockpit flow set-board {board.slug}{repository} --workspace worktree`."
+        )
+    return found
+
+
+def _lacks(profile: Profile, board: Board) -> Iterator[str]:
+    again = f"`cockpit org load {board.organization.folder} --board {board.slug}`"
+    if not profile.engine:
+        yield f"the profile has no engine. Run {again}."
+    elif not _is_installed(profile):
+        yield f"the program {_program(profile)} was not found. Install it, or choose another engine, and run {again}."
+    elif profile.engine != EngineName.HERMES:
+        return
+    elif not hermes_root(os.environ).is_dir():
+        yield f"Hermes is not set up. Run `hermes setup`, and then {again}."
+    elif not _is_connected(profile):
+        yield f"not connected to Hermes. Run {again}."
+    else:
+        folder = _folder(profile)
+        if not (profile.model or _has_a_model(folder)):
+            yield "Hermes has no model for the profile. Choose one with `hermes -p PROFILE model`."
+        for skill in profile.skills:
+            if not any(path.parent.name == skill.rpartition("/")[2] for path in folder.glob("skills/**/SKILL.md")):
+                yield f"the skill {skill} was not found. Install it in Hermes, or write skills/{skill}/SKILL.md."
+
+
+def _program(profile: Profile) -> str:
+    return next(iter(profile.argv), profile.engine)
+
+
+def _is_installed(profile: Profile) -> bool:
+    """A relative path starts in a run's workspace, which does not exist yet."""
+    program = _program(profile)
+    return ("/" in program and not program.startswith("/")) or bool(shutil.which(program))
+
+
+def _folder(profile: Profile) -> Path:
+    return profile_folder(hermes_root(dict(os.environ) | profile.environment), profile.name)
+
+
+def _is_connected(profile: Profile) -> bool:
+    folder = _folder(profile)
+    try:
+        known = str(folder) in files.read_connections()
+        return known and files.plugin_folder(folder).is_dir() and not files.other_cockpit(folder)
+    except (RefusalError, OSError):
+        return False
+
+
+def _has_a_model(folder: Path) -> bool:
+    try:
+        config = yaml_text.locate((folder / "config.yaml").read_bytes()).value
+    except (OSError, yaml_text.YamlTextError):
+        return False
+    return isinstance(config, dict) and bool(config.get("model"))

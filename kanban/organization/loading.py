@@ -1,0 +1,114 @@
+"""Putting an organization in force on a board, whole or not at all. Everything here runs under the write lock."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from django.utils import timezone
+
+from kanban.actor import Actor
+from kanban.lifecycle.events import record_general, update
+from kanban.models import Board, Domain, Layer, Organization, Role
+from kanban.organization.blueprint import Blueprint, PlannedRole
+from kanban.organization.reader import refusal
+from kanban.plans.proposing import NEVER_PICKED
+from kanban.setup.engines import PROGRAMS
+from profiles.models import Profile, Skill, Variable
+
+_BELONG_TO_THE_ENGINE = ("engine", "command", "model")
+
+
+def apply(board: Board, blueprint: Blueprint, actor: Actor, **source: Any) -> dict[str, list[str]]:
+    """`source` are the fields of the organization that say where it was read. Returns the roles that differ."""
+    before = {role.profile_id: role for role in Role.objects.filter(organization=board.slug).select_related("domain")}
+    profiles = Profile.objects.in_bulk([role.profile for role in blueprint.roles])
+    settings = {
+        role.profile: _settings(role, profiles.get(role.profile), before.get(role.profile)) for role in blueprint.roles
+    }
+    objections = ((role, _objection(board, role, settings[role.profile], source["folder"])) for role in blueprint.roles)
+    if faults := [role.origin.says(objection) for role, objection in objections if objection]:
+        raise refusal(faults)
+
+    facts = {"name": blueprint.name, "description": blueprint.description, "loaded_at": timezone.now(), "fault": ""}
+    organization, _ = Organization.objects.update_or_create(board=board, defaults=facts | source)
+    organization.roles.all().delete()
+    organization.domains.all().delete()
+    domains = {
+        slug: Domain.objects.create(organization=organization, slug=slug, **fields)
+        for slug, fields in blueprint.domains.items()
+    }
+    changed = []
+    for planned in blueprint.roles:
+        name = planned.profile
+        role = Role(organization=organization, domain=domains.get(planned.domain or ""), **planned.fields)
+        role.settings, role.written_skills = settings[name], [*map(asdict, planned.skills)]
+        role.profile = _set_up(profiles.get(name) or Profile(name=name), role, before.get(name))
+        role.save()
+        changed += [name] if name in before and _essence(role) != _essence(before[name]) else []
+    update(board, organized=True, orchestrator_id=blueprint.roles[0].profile)
+    changes = {
+        "added": [name for name in settings if name not in before],
+        "changed": changed,
+        "removed": [name for name in before if name not in settings],
+    }
+    record_general(board, actor, "organization_loaded", name=blueprint.name, commit=organization.commit, **changes)
+    return changes
+
+
+def _settings(planned: PlannedRole, profile: Profile | None, earlier: Role | None) -> dict[str, Any]:
+    """An orchestrator that a founder made, and that the files only name, stays on its own engine."""
+    ours = earlier is not None and "engine" in earlier.settings
+    if planned.domain is None and planned.engine_is_default and profile and profile.engine and not ours:
+        elsewhere = Role.objects.filter(profile=profile, settings__has_key="engine")
+        if not elsewhere.exists():
+            return {name: value for name, value in planned.settings.items() if name not in _BELONG_TO_THE_ENGINE}
+    return planned.settings
+
+
+def _objection(board: Board, planned: PlannedRole, settings: dict[str, Any], folder: str) -> str | None:
+    name = planned.profile
+    way = "Name another orchestrator" if planned.domain is None else "Give `prefix: NAME` in organization.yaml"
+    if name == NEVER_PICKED:
+        return f"The profile {name} is never given work automatically. {way}."
+    if Profile.objects.filter(name=name, user__isnull=False).exists():
+        return f"The profile {name} is a founder's. {way}."
+    if member := Profile.objects.filter(name=name, memberships__isnull=False).values_list("memberships__team").first():
+        return f"The profile {name} belongs to team {member[0]}. {way}."
+    others = Role.objects.filter(profile=name).exclude(organization=board.slug).exclude(organization__folder=folder)
+    for other in others:
+        if (other.settings, other.written_skills) != (settings, [*map(asdict, planned.skills)]):
+            return (
+                f"The organization of board {other.organization_id} uses the profile {name} with other settings. {way}."
+            )
+    return None
+
+
+def _set_up(profile: Profile, role: Role, earlier: Role | None) -> Profile:
+    """What the files have stopped saying goes back to its default. What they never said stays as a founder set it."""
+    stale = set(earlier.settings if earlier else ())
+    if role.settings.get("engine", profile.engine) != profile.engine:
+        stale |= set(_BELONG_TO_THE_ENGINE)
+    blank = Profile()
+    for name, value in ({name: getattr(blank, name) for name in stale} | role.settings).items():
+        setattr(profile, name, value)
+    profile.save()
+    for name, value in PROGRAMS[profile.engine].settings_here.items() if profile.engine in PROGRAMS else ():
+        Variable.objects.get_or_create(profile=profile, name=name, defaults={"value": value, "secret": False})
+    dropped = [skill["name"] for skill in (*(earlier.written_skills if earlier else ()), *role.written_skills)]
+    profile.written_skills.filter(name__in=dropped).delete()
+    Skill.objects.bulk_create(Skill(profile=profile, **skill) for skill in role.written_skills)
+    return profile
+
+
+def _essence(role: Role) -> str:
+    names = ("layer", "title", "description", "cardinality", "locks", "inputs", "outputs", "settings", "written_skills")
+    return json.dumps([getattr(role, name) for name in names], sort_keys=True)
+
+
+def unload(organization: Organization, actor: Actor) -> None:
+    """The profiles stay, as they may own cards."""
+    board = organization.board
+    was_ours = organization.roles.filter(layer=Layer.ORCHESTRATOR, profile=board.orchestrator_id).exists()
+    record_general(board, actor, "organization_unloaded", name=organization.name)
+    organization.delete()
+    update(board, organized=False, **({"orchestrator": None, "auto_decompose": False} if was_ours else {}))

@@ -17,6 +17,7 @@ COMMANDS = {
     "flow": "Act on cards and boards. The same as `hermes flow`.",
     "kanban": "The same verbs, as Hermes's kanban spells them.",
     "profile": "Make and list the profiles that own cards.",
+    "org": "Load a board's organization, and see its roles, queues and mismatches.",
     "user": "Make founders and tenants' users, and sign them in.",
     "hermes": "Connect Hermes Agent to this cockpit.",
     "import": "Copy in the boards of a Hermes home, or an export.",

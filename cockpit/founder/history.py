@@ -89,6 +89,11 @@ _PHRASES = {
     "app_started": "started its app at commit {commit}",
     "app_stopped": "stopped its app",
     "app_failed": "could not run its app",
+    "contract_mismatch": "broke the {side} contract of {role}",
+    "reordered": "made it number {position} in the queue of {role}",
+    "organization_loaded": "loaded the organization {name}",
+    "organization_unloaded": "unloaded the organization {name}",
+    "organization_refused": "could not load the organization's merged files",
     "job_failed": "could not finish the job {job}",
 }
 _QUOTED = ("question", "note", "reason", "error", "command")

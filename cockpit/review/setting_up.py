@@ -21,16 +21,22 @@ def apply_set_up(command: Init, actor: Actor) -> tuple[Reply, list[str]]:
 
 
 def _connect_hermes(name: str) -> str:
+    try:
+        make_and_connect(name, ["hermes"])
+    except RefusalError as error:
+        return f"Hermes is not connected yet. {error} Then run `cockpit hermes connect {name}`."
+    return f"Hermes's profile {name} is connected. `cockpit hermes disconnect {name}` undoes that."
+
+
+def make_and_connect(name: str, hermes: list[str]) -> None:
     """Cards run in a Hermes profile of their own, so that the user's keeps its memory and its settings."""
-    create = ["hermes", "profile", "create", name, "--clone", "--no-alias"]
+    create = [*hermes, "profile", "create", name, "--clone", "--no-alias"]
     try:
         if name not in profile_names(hermes_root(os.environ)):
             environment = base_environment() | PROGRAMS["hermes"].settings_here
             subprocess.run(
                 create, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=120, check=True
             )
-        hermes_setup.connect([name], make_profiles=False)
-    except (OSError, subprocess.SubprocessError, RefusalError) as error:
-        cause = str(error) if isinstance(error, RefusalError) else f"`{' '.join(create)}` failed. Run it to see why."
-        return f"Hermes is not connected yet. {cause} Then run `cockpit hermes connect {name}`."
-    return f"Hermes's profile {name} is connected. `cockpit hermes disconnect {name}` undoes that."
+        hermes_setup.connect([name], program=hermes[0], make_profiles=False)
+    except (OSError, subprocess.SubprocessError):
+        raise RefusalError(f"`{' '.join(create)}` failed. Run it to see why.") from None

@@ -15,6 +15,7 @@ from kanban.lifecycle import gates, limits, reviews, wormholes
 from kanban.lifecycle.events import record, update
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue
 from kanban.models import Card, Conversation, Outcome, Plan, Question, Result, Resume, Run, Scope, Status
+from kanban.organization import contracts
 from kanban.plans import drafting
 from kanban.prepared import prepared
 from kanban.transaction import write
@@ -108,6 +109,10 @@ def _settle_result(card: Card, run: Run) -> None:
 
 def _settle_completion(card: Card, run: Run) -> None:
     _keep_claims(card, run)
+    if mismatch := contracts.unmet_by(run):
+        _end(run, Outcome.CONTRACT_FAILED, error=mismatch.by_field)
+        contracts.record_mismatch(mismatch, agent_of(run))
+        return gates.send_back(card, DISPATCHER, Outcome.CONTRACT_FAILED, str(mismatch), run)
     if run.verify_passed is False:
         _end(run, Outcome.VERIFY_FAILED, error="")
         feedback = f"Verification failed.\n$ {run.verify_command}\n{run.verify_output}"
@@ -125,7 +130,7 @@ def _settle_fault(card: Card, run: Run, fault: Fault, outcome: str = Outcome.WOR
     """It spends no attempt. Cards that share the fault wait under the wormhole of the first that met it."""
     _end(run, Outcome.VERIFY_FAILED if run.verify_passed is False else outcome, error=fault.text)
     _refund(card)
-    if run.result == Result.COMPLETED:
+    if run.result == Result.COMPLETED and not contracts.unmet_by(run):
         _keep_claims(card, run)
         update(card, resume=Resume.GATES)
     if fault.catch_up:

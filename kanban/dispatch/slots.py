@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from kanban.dispatch.holds import Hold, LiveRun
 from kanban.models import Board, Card, CardLock, Installation, Plan, Question, Resume, Run, Scope, Status, WorkspaceKind
+from kanban.organization.holds import of_organizations
 from kanban.prepared import prepared
 from kanban.queries.lookup import whole_card
 from profiles.models import Cooldown, Profile
@@ -30,7 +31,9 @@ _holding_questions = prepared(
 )
 _cooldowns = prepared(lambda now: Cooldown.objects.filter(until__gt=now))
 _limited_boards = prepared(
-    lambda: Board.objects.filter(Q(paused=True) | Q(archived=True) | Q(max_running__isnull=False))
+    lambda: Board.objects.filter(
+        Q(paused=True) | Q(archived=True) | Q(organized=True) | Q(max_running__isnull=False)
+    ).select_related("organization")
 )
 _limited_profiles = prepared(lambda: Profile.objects.filter(Q(engine="") | Q(max_running__isnull=False)))
 _paused_installation = prepared(lambda: Installation.objects.filter(paused=True))
@@ -191,7 +194,9 @@ class Slots:
                 around = Q(workspace_path__in=[str(each) for each in (folder, *folder.parents)])
                 overlap = around | Q(workspace_path__startswith=f"{folder}/")
                 yield Hold(Q(workspace_kind=WorkspaceKind.DIR) & overlap, f"{run.card_id} is working in {folder}.")
-        for lock in _held_locks():
+        card_locks = _held_locks()
+        yield from of_organizations(self._limited_boards, self.live, card_locks)
+        for lock in card_locks:
             wanted = Exists(CardLock.objects.filter(card=OuterRef("id"), name=lock.name))
             yield Hold(Q(wanted), f"{lock.card_id} holds the lock {lock.name}.")
 

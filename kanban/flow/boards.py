@@ -94,6 +94,8 @@ class SetBoard(Command):
         given = self.model_dump(exclude={"slug", "by"}, exclude_none=True)
         if not given:
             raise UsageError("Say what to change, with a flag such as --verify or --reviewer.")
+        if board.organized and self.orchestrator not in (None, board.orchestrator_id):
+            raise RefusalError("Its organization names the orchestrator. Change organization.yaml, and load that.")
         update(board, **{name: _stored(name, value) for name, value in given.items()})
         if board.default_workspace == "worktree" and not board.repository:
             raise RefusalError(f"Board {board.slug} needs a repository to make worktrees of. Give --repository.")

@@ -15,6 +15,7 @@ from kanban.lifecycle import limits, reviews
 from kanban.lifecycle.creation import create_card
 from kanban.models import Board, Card, Lane, Outcome, Result, Run, Status, WorkspaceKind
 from kanban.models.card import UNFINISHED
+from kanban.organization import contracts
 from kanban.queries.documents import card_document
 from kanban.queries.lookup import find_board, find_card, find_owner, find_profile, tenant_named
 from profiles.models import Profile
@@ -50,7 +51,7 @@ class Create(Command):
     max_retries: Annotated[
         fields.PositiveCount | None, Arg("Give up after this many failed attempts in a row (2).", metavar="N")
     ] = None
-    input: Annotated[fields.JsonObject, Arg("Structured input for its agent.", metavar="JSON", in_form=False)] = {}
+    input: Annotated[fields.JsonObject, Arg("Structured input for its agent.", metavar="JSON")] = {}
     lane: Annotated[
         Literal["q", "h", "t", "th"] | None,
         Arg("t and th mean q and h, and need --tenant.", founders_only=True, in_form=False),
@@ -73,6 +74,7 @@ class Create(Command):
         if existing := self._already_made(board, actor):
             return Reply(f"{existing.id} already exists. {standing(existing).text}", card_document(existing))
 
+        contracts.check_input(board, self.assignee, self.input)
         card = create_card(
             actor,
             board=board,

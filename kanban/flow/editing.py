@@ -16,6 +16,7 @@ from kanban.lifecycle.graph import add_link
 from kanban.lifecycle.moves import reconsider
 from kanban.models import Card, Comment, Link, Status
 from kanban.models.card import FINISHED, UNARCHIVED
+from kanban.organization import contracts
 from kanban.queries.lookup import find_card, tenant_named
 
 
@@ -37,6 +38,9 @@ class Edit(CardCommand):
     workspace: Annotated[fields.Workspace | None, Arg("Where it works. Only before its work has begun.")] = None
     max_runtime: Annotated[fields.Seconds | None, Arg("The time limit of one run.", metavar="DURATION")] = None
     max_retries: Annotated[fields.PositiveCount | None, Arg("Failed attempts before it gives up.", metavar="N")] = None
+    input: Annotated[
+        fields.JsonObject | None, Arg("Structured input for its agent.", metavar="JSON", in_form=False)
+    ] = None
     share_title: Annotated[bool, Arg("Let its tenant see the title that an agent wrote.")] = False
 
     def inspect(self, actor: Actor) -> None:
@@ -47,6 +51,9 @@ class Edit(CardCommand):
         wanted: dict[str, Any] = self.model_dump(include=plain, exclude_none=True)
         if self.tenant is not None:
             wanted["tenant_id"] = tenant_named(self.tenant).slug if self.tenant else None
+        if self.input is not None:
+            contracts.check_input(card.board, card.assignee_id, self.input, card)
+            wanted["input"] = self.input
         if self.share_title:
             wanted["title_shared"] = True
         if self.workspace:

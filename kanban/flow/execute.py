@@ -17,6 +17,7 @@ from kanban.lifecycle.events import record
 from kanban.lifecycle.limits import LimitError
 from kanban.lifecycle.results import record_result
 from kanban.models import Card, Comment, Question, Receipt, Result, Run
+from kanban.organization import contracts
 from kanban.prepared import prepared
 from kanban.queries.context import quote_comment
 from kanban.queries.lookup import find_card
@@ -42,6 +43,12 @@ def execute(command: Command, actor: Actor, *, seen: str = "", request_key: str 
         try:
             with write():
                 reply = _once(command, _identify(command, actor), seen, request_key)
+        except contracts.MismatchError as error:
+            with write():
+                contracts.record_mismatch(
+                    error, actor if actor.name else founder(command.by or people.ensure_owner().name)
+                )
+            raise
         except LimitError as error:
             _open_wormhole(error, actor)
             raise

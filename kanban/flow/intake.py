@@ -1,19 +1,21 @@
 """Taking a card out of `triage`, and putting it back."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from kanban.actor import Actor
 from kanban.flow.command import CardCommand
-from kanban.flow.fields import Arg, Name
+from kanban.flow.fields import Arg, JsonObject, Name
 from kanban.lifecycle import limits, reviews
 from kanban.lifecycle.discarding import discard
 from kanban.lifecycle.events import record, update
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, halt_subcards, move, queue
 from kanban.models import Card, Lane, Resume, Status
 from kanban.models.card import UNFINISHED
+from kanban.organization import contracts
 from kanban.queries.lookup import find_owner
 
 NewOwner = Annotated[Name, Arg("The profile that gets the card.", metavar="PROFILE", picks="profile")]
+NewInput = Annotated[JsonObject | None, Arg("New structured input for its agent.", metavar="JSON", in_form=False)]
 
 
 class Claim(CardCommand):
@@ -42,8 +44,10 @@ class Assign(CardCommand):
     statuses = frozenset({Status.TRIAGE})
 
     to: NewOwner
+    input: NewInput = None
 
     def apply(self, card: Card, actor: Actor) -> None:
+        contracts.hand_over(card, self.to, self.input)
         update(card, assignee=find_owner(self.to), held_by_person=False, resume=Resume.WORK)
         record(card, actor, "assigned", assignee=self.to)
 
@@ -112,6 +116,7 @@ class Handoff(CardCommand):
     statuses = UNFINISHED
 
     to: NewOwner
+    input: NewInput = None
 
     @classmethod
     def objection(cls, card: Card, actor: Actor) -> str | None:
@@ -122,10 +127,11 @@ class Handoff(CardCommand):
     def apply(self, card: Card, actor: Actor) -> None:
         find_owner(self.to)
         limits.require(limits.on_handoff(card), card)
-        hand_off(card, actor, self.to)
+        hand_off(card, actor, self.to, self.input)
 
 
-def hand_off(card: Card, actor: Actor, to: str) -> None:
+def hand_off(card: Card, actor: Actor, to: str, new_input: dict[str, Any] | None = None) -> None:
+    contracts.hand_over(card, to, new_input)
     says = {"assignee": to, "previous": card.assignee_id}
     update(card, assignee=find_owner(to), held_by_person=False, handoffs=card.handoffs + 1, resume=Resume.WORK)
     if not (card.assignee and card.assignee.engine):

@@ -171,6 +171,8 @@ class DeleteProfile(Command):
     def objection(cls, profile: Profile, actor: Actor) -> str | None:
         if profile.is_owner:
             return f"{profile.name} is the owner, as whom the command line acts, and cannot be deleted."
+        if role := profile.roles.first():
+            return f"{profile.name} is a role on board {role.organization_id}. Take it out of that organization first."
         if profile.name == actor.name:
             return f"You are {profile.name}, and cannot delete yourself. Ask another founder."
         return None

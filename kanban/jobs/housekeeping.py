@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from kanban import attachments
 from kanban.jobs import enqueue
-from kanban.models import Invite, Job, Receipt, ShareLink
+from kanban.models import Invite, Job, Organization, Receipt, ShareLink
 from kanban.transaction import write
 from kanban.workspaces.collecting import expire_run_folders
 from profiles.models import Cooldown, SignInLink
@@ -22,6 +22,8 @@ def run(job: Job) -> timedelta:
             links.objects.filter(expires_at__lt=now).delete()
         Session.objects.filter(expire_date__lt=now).delete()
         enqueue("notice_merges")
+        if Organization.objects.exists():
+            enqueue("follow_organizations")
     expire_run_folders()
     attachments.sweep()
     return timedelta(hours=6)

@@ -25,6 +25,8 @@ def mark_merged(card_id: str, commit: str, how: dict[str, Any], **says: Any) -> 
     if card.merged_commit not in (commit, card.commit):
         update(card, merged_commit=commit)
         record(card, DISPATCHER, "merged", commit=commit, **says)
+        if card.board.organized:
+            enqueue("follow_organizations")
         if card.status == Status.ARCHIVED:
             enqueue("free_workspace", card, drop=False)
 

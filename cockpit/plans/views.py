@@ -1,3 +1,4 @@
+import json
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -41,7 +42,7 @@ def page(request: HttpRequest, plan_id: str) -> HttpResponse:
     number = _revision(request) or plan.revision
     document = queries.document_of(plan, _revision(request))
     named = {name for card in document.cards for name in card.parents if is_card_id(name)}
-    cards = Card.objects.defer("body").in_bulk([*named, *plan.made.values()])
+    cards = Card.objects.defer("body").in_bulk([*named, *plan.made.values(), *document.cancels])
     made = {key: cards.get(card_id) for key, card_id in plan.made.items()} if number == plan.revision else {}
     context = {
         "plan": plan,
@@ -50,6 +51,7 @@ def page(request: HttpRequest, plan_id: str) -> HttpResponse:
         "standing": queries.standing_of(plan),
         "editable": plan.state == PlanState.WAITING and number == plan.revision,
         "rows": [(card, workspace_of(card, plan), made.get(card.key)) for card in document.in_order()],
+        "cancelled": [cards[name] for name in document.cancels if name in cards],
         "fate": queries.fate_of_original(plan, document),
         "graph": _graph(plan, document, {name: cards.get(name) for name in sorted(named)}, made),
         "revisions": plan.revisions.defer("document").order_by("-number")[:_SCREENFUL],
@@ -102,7 +104,8 @@ def _planned_card(document: Document, key: str) -> dict[str, Any]:
     card = next((each for each in document.cards if each.key == key), None)
     if card is None:
         raise NotFoundError(f"The plan has no card {key[:70]!r}. Reload the page.")
-    return card.model_dump(include={"title", "body", "assignee", "workspace", "priority"}) | {"parent": card.parents}
+    spelled = {"parent": card.parents, "input": json.dumps(card.input, ensure_ascii=False) if card.input else ""}
+    return card.model_dump(include={"title", "body", "assignee", "workspace", "priority"}) | spelled
 
 
 def _original(plan: Plan, document: Document) -> dict[str, Any]:

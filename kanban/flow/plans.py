@@ -1,7 +1,7 @@
 """Proposing a plan: from a document, from a template, or by asking an agent."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import PlainValidator, PrivateAttr, WithJsonSchema
 
@@ -13,6 +13,7 @@ from kanban.flow.creating import BoardSlug, check_workspace_exists
 from kanban.flow.fields import Arg, Name
 from kanban.lifecycle.results import record_result
 from kanban.models import Board, Card, Plan, PlanState, Result, Run, Status, WorkspaceKind
+from kanban.organization import orchestration
 from kanban.plans import accepting, drafting, proposing
 from kanban.plans.document import MAX_BYTES, TOOL_SCHEMA, Document, read
 from kanban.plans.queries import plan_data
@@ -105,13 +106,35 @@ def _how_to_see(plan: Plan) -> str:
 class ProposePlan(Proposal, WithDocument):
     """Propose a graph of cards. None is made until a founder accepts the plan.
 
-    A plan with an unknown profile or a cycle is refused whole. A planning run proposes once, for its own card.
+    A plan with an unknown profile or a cycle is refused whole. A run proposes once, for its own card. The plan
+    of a ticket's orchestrator needs no founder if it says so with --approval, unless a founder requires that.
     """
 
     verb = "propose-plan"
 
+    approval: Annotated[
+        Literal["needed", "not-needed"] | None,
+        Arg("From a ticket's orchestrator: whether a founder must approve the plan.", in_form=False),
+    ] = None
+    why: Annotated[fields.Text, Arg("The reason for that decision. The founders read it.", in_form=False)] = ""
+
     def run(self, actor: Actor) -> Reply:
-        return self._draft(actor.run, actor) if actor.run else self.propose(actor, self._read, "document")
+        if actor.run:
+            return self._draft(actor.run, actor) if actor.run.plan_id else self._orchestrate(actor.run, actor)
+        if self.approval or self.why:
+            raise UsageError("--approval and --why are an orchestrator's. Leave them out, or use --accept.")
+        return self.propose(actor, self._read, "document")
+
+    def _orchestrate(self, run: Run, actor: Actor) -> Reply:
+        find_board(self.board, actor)
+        if not (self.approval and self.why.strip()):
+            raise UsageError(
+                "Say whether a founder must approve the plan: give `approval` (needed or not-needed) and `why`."
+            )
+        held = orchestration.propose(run, actor, self._read, asks_approval=self.approval == "needed", why=self.why)
+        fate = f"It waits for a founder's approval. {held}" if held else "It starts when you exit."
+        data = {"task_id": run.card_id, "run_id": run.id, "result": Result.WAITING, "waits_for_approval": bool(held)}
+        return Reply(f"Recorded your plan. {fate} Finish now.", data)
 
     def _draft(self, run: Run, actor: Actor) -> Reply:
         plan = find_board(self.board, actor).plans.get(id=run.plan_id or "")

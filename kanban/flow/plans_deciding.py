@@ -9,8 +9,9 @@ from kanban.flow.command import Command, Reply
 from kanban.flow.creating import check_workspace_exists
 from kanban.flow.fields import Arg, Line, Name, Text
 from kanban.flow.plans import WithDocument, accepted
-from kanban.models import Plan, PlanState
-from kanban.plans import accepting, ending, proposing, queries
+from kanban.models import Plan
+from kanban.organization import tickets
+from kanban.plans import accepting, proposing, queries
 from kanban.plans.document import ORIGINAL, Document
 from kanban.queries.lookup import find_board
 
@@ -102,6 +103,7 @@ class PlannedCardFields(OnPlannedCard):
     ] = None
     workspace: Annotated[Line | None, Arg("scratch, worktree, worktree:REPO or dir:PATH.")] = None
     priority: Annotated[Line | None, Arg("A higher number runs first.", metavar="N")] = None
+    input: Annotated[Text | None, Arg("Structured input, as its owner's contract asks.", metavar="JSON")] = None
 
     def inspect(self, actor: Actor) -> None:
         if self.workspace:
@@ -191,16 +193,19 @@ class AcceptPlan(Command):
 
 
 class RejectPlan(Command):
-    """Turn a plan down. No card is made or changed, and a run that is drafting it is stopped."""
+    """Turn a plan down. No card is made or changed, and a run that is drafting it is stopped.
+
+    An orchestrator's plan goes back to it with the reason, and its next plan waits for approval too.
+    """
 
     verb = "reject-plan"
 
     plan: PlanId
-    reason: Annotated[Text, Arg("Why. The next planning run of its card gets this.", multiline=True)] = ""
+    reason: Annotated[Text, Arg("Why. The agent that plans its card next gets this.", multiline=True)] = ""
 
     def run(self, actor: Actor) -> Reply:
         plan = queries.find_plan(self.plan)
         if not plan.is_open:
             raise RefusalError(f"{plan.id} is already {plan.state}. There is nothing left to reject.")
-        ending.close(plan, actor, PlanState.REJECTED, self.reason)
-        return Reply(f"Rejected {plan.id}.", queries.plan_data(plan))
+        returned = f" {plan.planner} plans {plan.card_id} again." * tickets.reject(plan, actor, self.reason)
+        return Reply(f"Rejected {plan.id}.{returned}", queries.plan_data(plan))

@@ -3,15 +3,23 @@
 from kanban.actor import Actor
 from kanban.errors import RefusalError
 from kanban.flow.creating import split_workspace
-from kanban.lifecycle import reviews
+from kanban.lifecycle import gates, reviews
 from kanban.lifecycle.creation import create_card
+from kanban.lifecycle.discarding import discard
 from kanban.lifecycle.events import record, update
+from kanban.lifecycle.graph import add_link, path_between
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue
-from kanban.models import Card, Link, Plan, PlanState, Resume
+from kanban.models import Card, Lane, Layer, Link, Plan, PlanState, Resume
+from kanban.models.card import UNFINISHED
+from kanban.models.plan import ORCHESTRATED
+from kanban.organization import tickets
+from kanban.organization.roles import role_on
 from kanban.plans.document import Document, Rewrite, is_card_id
 from kanban.plans.ending import tell
-from kanban.plans.proposing import basis_of, check, require_current, workspace_of
+from kanban.plans.proposing import basis_of, check, owner_after, require_current, workspace_of
 from kanban.queries.lookup import find_card, find_owner, tenant_named
+
+_STORED_AS_PLANNED = {"title", "body", "wanted", "context", "input", "skills", "locks", "verify", "max_runtime"}
 
 
 def accept(plan: Plan, revision: int, actor: Actor) -> None:
@@ -25,28 +33,33 @@ def accept(plan: Plan, revision: int, actor: Actor) -> None:
             f"Compare them and save the plan again, with `cockpit flow edit-plan-original {plan.id} "
             f"--revision {revision}` or the Edit button, or reject it."
         )
+    for card in Card.objects.filter(id__in=document.cancels, status__in=UNFINISHED).order_by("created_at"):
+        discard(card, actor)
     made = _make_cards(plan, document, actor)
     update(plan, state=PlanState.ACCEPTED, closed_by=actor.name, made={key: card.id for key, card in made.items()})
     tell(plan, actor, "plan_accepted", revision=revision, cards=list(plan.made.values()))
     if plan.card:
         Link.objects.bulk_create(Link(parent=card, child=plan.card) for card in made.values())
+        # A ticket that was steered stopped waiting for the cards of its earlier plans.
+        for earlier in gates.handed_out(plan.card) if plan.source == ORCHESTRATED else []:
+            if not path_between(plan.card.id, earlier.id):
+                add_link(earlier, plan.card)
         _rewrite(plan, plan.card, document.original or Rewrite(), actor)
         _give_the_go(plan, plan.card, document, actor)
-
-
-def owner_after(plan: Plan, document: Document) -> str | None:
-    """Of the original."""
-    named = document.original.assignee if document.original else None
-    return named or (plan.card and plan.card.assignee_id) or plan.board.orchestrator_id
 
 
 def _make_cards(plan: Plan, document: Document, actor: Actor) -> dict[str, Card]:
     original = plan.card
     tenant = original.tenant if original else tenant_named(plan.tenant) if plan.tenant else None
+    role = role_on(plan.board, owner_after(plan, document))
+    for_a_ticket = original is not None and role is not None and role.layer == Layer.ORCHESTRATOR
+    if original and for_a_ticket and not original.reworks_id:
+        tickets.give_worktree(original)
     made: dict[str, Card] = {}
     for card in document.in_order():
         names = dict.fromkeys(card.parents)
-        stored = card.model_dump(include={"title", "body", "skills", "locks", "verify", "max_runtime"})
+        stored = card.model_dump(include=_STORED_AS_PLANNED)
+        assignee = find_owner(card.assignee) if card.assignee else None
         stored.update(split_workspace(workspace_of(card, plan)))
         made[card.key] = create_card(
             actor,
@@ -54,7 +67,9 @@ def _make_cards(plan: Plan, document: Document, actor: Actor) -> dict[str, Card]
             under=original,
             tenant=tenant,
             title_shared=not plan.planner,
-            assignee=find_owner(card.assignee) if card.assignee else None,
+            made_by=actor.run,
+            lane=Lane.HANDED_OUT if for_a_ticket and assignee and assignee.engine else Lane.FOUNDERS,
+            assignee=assignee,
             parents=[find_card(name, actor) if is_card_id(name) else made[name] for name in names],
             priority=card.priority if card.priority is not None else original.priority if original else 0,
             **stored,

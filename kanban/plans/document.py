@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from kanban.errors import RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.fields import FilledLine, Line, Name, Text
+from kanban.plans.literals import Unquoted, typed
 
 MAX_CARDS = 50
 # It fits one command-line argument, so a preview can always be pasted.
@@ -51,6 +52,9 @@ class PlannedCard(Part):
     key: Key
     title: FilledLine
     body: Text = ""
+    wanted: Text = ""
+    context: Text = ""
+    input: Annotated[fields.JsonObject, BeforeValidator(typed)] = {}
     assignee: Name | None = None
     parents: Annotated[list[Name], Field(max_length=fields.MAX_ITEMS), BeforeValidator(_listed)] = []
     workspace: fields.Workspace | None = None
@@ -74,6 +78,7 @@ class Document(Part):
     summary: Text = ""
     original: Rewrite | None = None
     cards: list[PlannedCard] = []
+    cancels: Annotated[fields.CardIds, BeforeValidator(_listed)] = []  # Cards that the original handed out before.
 
     @classmethod
     def of(cls, given: object) -> Self:
@@ -133,7 +138,7 @@ def read(source: str | bytes) -> Document:
     try:
         try:
             # Numbers stay as they were written: a title of 1.10 is not 1.1.
-            given = json.loads(source, object_pairs_hook=_without_repeats, parse_float=str)
+            given = json.loads(source, object_pairs_hook=_without_repeats, parse_float=Unquoted)
         except ValueError:
             from kanban.plans import yaml_text  # Slow to import.
 
@@ -202,11 +207,13 @@ TOOL_SCHEMA: dict[str, Any] = {
                     "title": _text("One line."),
                     "body": _text("All that its owner needs, in Markdown."),
                     "assignee": _text("A profile."),
+                    "input": {"type": "object", "description": "Structured input, as its owner's contract asks."},
                     "parents": {"type": "array", "items": _text("The key of a card that must be done first.")},
                     "workspace": _text("scratch, or worktree for code. By default, like the original's."),
                 },
                 "required": ["key", "title"],
             },
         },
+        "cancels": {"type": "array", "items": _text("A card that you handed out earlier, and no longer need.")},
     },
 }

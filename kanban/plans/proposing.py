@@ -4,11 +4,14 @@ from typing import Any
 
 from kanban.actor import Actor
 from kanban.errors import ForbiddenError, NotFoundError, RefusalError
+from kanban.lifecycle import gates
 from kanban.lifecycle.events import update
 from kanban.lifecycle.graph import path_between, unfinished_parents
 from kanban.models import Board, Card, Lane, Plan, PlanRevision, PlanState, Status, WorkspaceKind
-from kanban.models.card import in_words
-from kanban.models.plan import OPEN_STATES, new_plan_id
+from kanban.models.card import UNFINISHED, in_words
+from kanban.models.plan import OPEN_STATES, ORCHESTRATED, new_plan_id
+from kanban.organization import contracts, routes
+from kanban.organization.roles import role_on
 from kanban.plans.document import Document, PlannedCard, is_card_id
 from kanban.plans.ending import tell
 from kanban.queries.lookup import find_card
@@ -32,7 +35,8 @@ def objection_to_planning(card: Card) -> str | None:
 
 
 def open_plan(actor: Actor, board: Board, card: Card | None, **fields: Any) -> Plan:
-    if card and (objection := objection_to_planning(card)):
+    # An orchestrator plans in its ticket's own run.
+    if card and fields["source"] != ORCHESTRATED and (objection := objection_to_planning(card)):
         raise RefusalError(objection)
     plan = Plan(board=board, card=card, created_by=actor.name, **fields)
     while Plan.objects.filter(id=plan.id).exists():
@@ -57,7 +61,7 @@ def revise(plan: Plan, actor: Actor, document: Document) -> None:
 
 def add_revision(plan: Plan, actor: Actor, document: Document) -> None:
     check(plan, actor, document)
-    if plan.card and not plan.revision:
+    if plan.card and not plan.revision and plan.source != ORCHESTRATED:
         document = _after_parents_of(plan.card, document)
     update(plan, revision=plan.revision + 1, title=document.title or plan.title)
     basis = basis_of(plan, document)
@@ -116,11 +120,16 @@ def check(plan: Plan, actor: Actor, document: Document) -> None:
         raise RefusalError(f"Board {plan.board_id} is archived. Run `cockpit flow restore-board {plan.board_id}`.")
     if document.original and plan.card is None:
         raise RefusalError("The plan has an `original`, but is for no card. Leave that out, or give --card.")
-    if not document.cards and not (document.original and document.original.model_dump(exclude_defaults=True)):
+    rewrites = document.original and document.original.model_dump(exclude_defaults=True)
+    if not (document.cards or document.cancels or rewrites):
         raise RefusalError("The plan would change nothing. Give it at least one card, or reject it.")
     if actor.run:
         _check_agents_choices(plan, document)
     _check_profiles(plan, document)
+    if actor.run and plan.card and role_on(plan.board, actor.name):
+        _check_routes(plan, actor, document)
+    _check_cancels(plan, document)
+    _check_contracts(plan, document)
     for card in document.cards:
         if workspace_of(card, plan) == WorkspaceKind.WORKTREE and not plan.board.repository:
             raise RefusalError(
@@ -141,6 +150,12 @@ def workspace_of(card: PlannedCard, plan: Plan) -> str:
     return card.workspace or plan.board.default_workspace
 
 
+def owner_after(plan: Plan, document: Document) -> str | None:
+    """Of the original."""
+    named = document.original.assignee if document.original else None
+    return named or (plan.card and plan.card.assignee_id) or plan.board.orchestrator_id
+
+
 def owners(document: Document) -> list[str]:
     named = [*(card.assignee for card in document.cards), document.original and document.original.assignee]
     return [name for name in dict.fromkeys(named) if isinstance(name, str)]
@@ -154,6 +169,37 @@ def _check_profiles(plan: Plan, document: Document) -> None:
         raise NotFoundError(
             f"The plan names the unknown profile{'s' * (len(unknown) > 1)} {', '.join(unknown)}. "
             f"Choose from: {', '.join(offered[:30])}{', …' * (len(offered) > 30)}.{starter}"
+        )
+
+
+def _check_routes(plan: Plan, actor: Actor, document: Document) -> None:
+    named = [card.assignee for card in document.cards]
+    if document.original and document.original.assignee != actor.name:
+        named.append(document.original.assignee)
+    for taker in Profile.objects.filter(name__in=named).exclude(engine=""):
+        routes.check_route(plan.board, actor, taker.name)
+
+
+def _check_contracts(plan: Plan, document: Document) -> None:
+    for card in document.cards:
+        contracts.check_input(plan.board, card.assignee, card.input, label=f"Card {card.key}")
+    if plan.card and (owner := owner_after(plan, document)) != plan.card.assignee_id:
+        contracts.check_input(plan.board, owner, plan.card.input, plan.card, "The original")
+
+
+def _check_cancels(plan: Plan, document: Document) -> None:
+    if not document.cancels:
+        return
+    handed_out = {card.id for card in gates.handed_out(plan.card)} if plan.card else set()
+    gone = set(Card.objects.filter(id__in=document.cancels, cancelled=True).values_list("id", flat=True))
+    if stray := [name for name in document.cancels if name not in handed_out | gone]:
+        raise RefusalError(f"The plan cancels {stray[0]}, which its card did not hand out. Leave that out.")
+    waiting = Card.objects.filter(parent_links__parent__in=document.cancels, status__in=UNFINISHED)
+    stranded = list(waiting.exclude(id__in=[*document.cancels, plan.card_id]).values_list("id", flat=True))
+    stranded += [card.key for card in document.cards if set(card.parents) & set(document.cancels)]
+    if stranded:
+        raise RefusalError(
+            f"{stranded[0]} waits for a card that the plan cancels, so it could never start. Drop it too."
         )
 
 

@@ -1,5 +1,6 @@
 """Reading plans."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,9 +13,8 @@ from kanban.errors import NotFoundError
 from kanban.folders import machine_id
 from kanban.models import Card, Machine, Plan, PlanState, Status
 from kanban.models.plan import OPEN_STATES
-from kanban.plans.accepting import owner_after
 from kanban.plans.document import Document
-from kanban.plans.proposing import workspace_of
+from kanban.plans.proposing import owner_after, workspace_of
 from kanban.queries.documents import epoch
 
 
@@ -64,6 +64,8 @@ def standing_of(plan: Plan) -> str:
             return "It waits for a founder to accept or reject it."
         case PlanState.FAILED:
             return f"The planning run of {plan.planner} failed, and is not tried again. {plan.reason}"
+    if plan.state == PlanState.ACCEPTED and plan.asks_approval is False and not plan.held_because:
+        return f"It started without approval, as {plan.planner} decided."
     return f"It was {plan.state} by {plan.closed_by}. {plan.reason}".strip()
 
 
@@ -88,6 +90,9 @@ def plan_data(plan: Plan) -> dict[str, Any]:
         "revision": plan.revision,
         "planner": plan.planner or None,
         "reason": plan.reason or None,
+        "asks_approval": plan.asks_approval,
+        "why": plan.why or None,
+        "held_because": plan.held_because or None,
         "cards": plan.made,
         "created_by": plan.created_by,
         "created_at": epoch(plan.created_at),
@@ -98,13 +103,19 @@ def plan_page(plan: Plan, document: Document, revision: int) -> Iterator[str]:
     """The lines of the plan, for a terminal."""
     yield f"{plan.id}  {plan.title}"
     yield f"Board {plan.board_id}, from {plan.source}, revision {revision} of {plan.revision}. {standing_of(plan)}"
+    if plan.why:
+        yield f"{plan.planner} {'asked for' if plan.asks_approval else 'saw no need for'} approval:"
+        yield from (*_quoted(plan.why), *filter(None, [plan.held_because]))
     if document.summary:
         yield from ("", *_quoted(document.summary))
     for card in document.in_order():
         made = f" ({plan.made[card.key]})" if card.key in plan.made else ""
         facts = {"owner": card.assignee or "the pool", "after": card.parents, "workspace": workspace_of(card, plan)}
         facts |= card.model_dump(include={"priority", "skills", "locks", "verify", "max_runtime"})
+        facts["input"] = card.input and json.dumps(card.input, ensure_ascii=False)
         yield from ("", f"{card.key}{made}: {card.title}", f"  {_facts(facts)}", *_quoted(card.body))
+    if document.cancels:
+        yield from ("", f"It discards: {', '.join(document.cancels)}")
     if plan.card and revision:
         rewrite = document.original
         yield from ("", f"original ({plan.card_id}): {(rewrite and rewrite.title) or plan.card.title}")

@@ -1,0 +1,37 @@
+"""A ticket's runtime on its page: `{% runtime_panel card %}`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from django import template
+
+from kanban.lifecycle.wormholes import BLOCKABLE
+from kanban.models import Card, Status
+from kanban.models.card import FINISHED
+from kanban.organization import tickets
+
+register = template.Library()
+
+
+@register.inclusion_tag("organization/runtime.html")
+def runtime_panel(card: Card) -> dict[str, Any]:
+    if card.reworks_id or not tickets.is_ticket(card):
+        return {}
+    from kanban.organization.runtime import runtime_of
+
+    runtime = runtime_of(card)
+    wanted = [work for work in runtime["work"] if not work["discarded"]]
+    at_work = any(work["status"] not in FINISHED for work in wanted) and not card.halts_subcards
+    return {
+        "card": card,
+        "runtime": runtime,
+        "done": sum(work["status"] in FINISHED for work in wanted),
+        "total": len(wanted),
+        # A ticket whose next plan waits is in triage, where only `park` stops the work under it.
+        "stop": "block" if card.status in BLOCKABLE else "park" if card.status == Status.TRIAGE and at_work else "",
+    }
+
+
+@register.filter
+def moment(seconds: int) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,134 @@
+"""Where a ticket stands, as its runtime panel tells it. It is read from the database alone."""
+
+from typing import Any
+
+from django.db.models import Max, Q
+
+from kanban.conversations import queries as conversations
+from kanban.hosting import state as hosting
+from kanban.models import Card, CardLock, Lane, PlanState, Role, Run, Status, WorkspaceKind
+from kanban.models.card import FINISHED
+from kanban.organization import tickets, verdicts
+from kanban.queries.documents import epoch
+from kanban.workspaces.location import location
+
+
+def runtime_of(card: Card) -> dict[str, Any]:
+    """Of the ticket that the card is, or is part of. Times are seconds since 1970."""
+    ticket = tickets.ticket_of(card)
+    family = Card.objects.filter(Q(id=ticket.id) | Q(id__in=ticket.descendants.values("id")))
+    runs = Run.objects.filter(card__in=family, plan=None)
+    live = list(runs.filter(ended_at=None).select_related("card"))
+    seen = [family.aggregate(at=Max("moved_at"))["at"], ticket.events.values_list("created_at", flat=True).last()]
+    seen += [run.heartbeat_at for run in live]
+    app = hosting.of(ticket)
+    return {
+        "task_id": ticket.id,
+        "title": ticket.title,
+        "status": ticket.status,
+        "main_agent": _main_agent(ticket),
+        "orchestrator": _orchestrator(ticket, live),
+        "plan": _plan(ticket),
+        "approval_required": tickets.why_approval_is_required(ticket) or None,
+        "work": _work(ticket),
+        "failed_tests": [test.id for test in verdicts.failures_under(ticket)],
+        "worktree": _worktree(ticket),
+        "hosting": app.as_json() if app else None,
+        "leases": _leases(ticket, live),
+        "started_at": epoch(ticket.started_at),
+        "last_activity_at": epoch(max(filter(None, seen))),
+        "stop_reason": _stop_reason(ticket, live) or None,
+    }
+
+
+def _main_agent(ticket: Card) -> dict[str, Any] | None:
+    chat = conversations.of_ticket(ticket)
+    return {"profile": chat.agent, "state": conversations.standing(chat).state, "url": chat.url} if chat else None
+
+
+def _orchestrator(ticket: Card, live: list[Run]) -> dict[str, Any] | None:
+    if not tickets.is_ticket(ticket):
+        return None
+    own = next((run for run in live if run.engine and run.profile == ticket.assignee_id), None)
+    return {"profile": ticket.assignee_id, "run_id": own.id if own else None}
+
+
+def _plan(ticket: Card) -> dict[str, Any] | None:
+    plan = tickets.plans_of(ticket).filter(revision__gt=0).exclude(planner="").first()
+    if plan is None:
+        return None
+    return {
+        "id": plan.id,
+        "state": plan.state,
+        "revision": plan.revision,
+        "closed_by": plan.closed_by or None,
+        "asks_approval": plan.asks_approval,
+        "why": plan.why or None,
+        "held_because": plan.held_because or None,
+    }
+
+
+def _work(ticket: Card) -> list[dict[str, Any]]:
+    """Each card follows the one that handed it out."""
+    cards = list(ticket.descendants.filter(lane=Lane.HANDED_OUT).order_by("created_at").defer("body", "metadata"))
+    places = {card.id: place for place, card in enumerate(cards)}
+
+    def path(card: Card) -> list[int]:
+        return [places[name] for name in (*card.ancestry.split("/"), card.id) if name in places]
+
+    return [
+        {
+            "task_id": card.id,
+            "title": card.title,
+            "assignee": card.assignee_id,
+            "status": card.status,
+            "discarded": card.cancelled,
+            "merged_back": card.has_changes and not card.unmerged,
+            "depth": len(path(card)) - 1,
+        }
+        for card in sorted(cards, key=path)
+    ]
+
+
+def _worktree(ticket: Card) -> dict[str, Any] | None:
+    if ticket.workspace_kind != WorkspaceKind.WORKTREE or not ticket.branch:
+        return None
+    return {
+        "path": str(location(ticket)),
+        "branch": ticket.branch,
+        "base_branch": ticket.base_branch,
+        "source_commit": ticket.base_commit,
+        "commit": ticket.commit or ticket.base_commit,
+    }
+
+
+def _leases(ticket: Card, live: list[Run]) -> list[dict[str, Any]]:
+    """A live run holds a slot of its role, and the locks of both its role and its card."""
+    if not live:
+        return []
+    roles = {role.profile_id: role for role in Role.objects.filter(organization=ticket.board_id)}
+    locks = list(CardLock.objects.filter(card__in=[run.card_id for run in live]))
+    leases = []
+    for run in live:
+        role = roles.get(run.profile)
+        names = {lock.name for lock in locks if lock.card_id == run.card_id} | set(role.locks if role else ())
+        facts = {"run_id": run.id, "task_id": run.card_id, "profile": run.profile, "since": epoch(run.started_at)}
+        leases.append(facts | {"cardinality": role.cardinality if role else None, "locks": sorted(names)})
+    return leases
+
+
+def _stop_reason(ticket: Card, live: list[Run]) -> str:
+    """Empty while the work goes on."""
+    if ticket.status in FINISHED:
+        ends = "It was discarded." if ticket.cancelled else "It was finalized."
+        return ends if ticket.status == Status.ARCHIVED else "It is done, and waits to be merged and finalized."
+    if ticket.status == Status.BLOCKED:
+        return ticket.reason
+    if not ticket.halts_subcards and (plan := tickets.plans_of(ticket).filter(state=PlanState.WAITING).first()):
+        return f"Plan {plan.id} waits for a founder's approval."
+    if ticket.status == Status.TRIAGE:
+        return "It was parked." if ticket.started_at else "It has not been started."
+    if ticket.status in (Status.REVIEW, Status.SCHEDULED):
+        return "It waits for a founder's review." if ticket.status == Status.REVIEW else "It is scheduled for later."
+    stuck = None if live else ticket.descendants.filter(status=Status.BLOCKED).first()
+    return f"{stuck.id} is blocked: {stuck.reason}" if stuck else ""

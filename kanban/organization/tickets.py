@@ -1,0 +1,101 @@
+"""A ticket: the `q` card that an organization's root orchestrator owns, with all that is handed out under it."""
+
+from django.db.models import QuerySet
+
+from kanban.actor import Actor
+from kanban.errors import RefusalError
+from kanban.lifecycle import gates, reviews
+from kanban.lifecycle.events import record, update
+from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, queue, reconsider
+from kanban.models import Card, Comment, Landing, Lane, Link, Plan, PlanState, Resume, Status, WorkspaceKind
+from kanban.models.card import UNFINISHED, in_words
+from kanban.models.organization import Layer
+from kanban.models.plan import ORCHESTRATED
+from kanban.organization.roles import role_on
+from kanban.plans import ending
+
+PLANNED = "plan"  # The kind of wait of a run that has proposed a plan, which is then in its metadata.
+
+
+def ticket_of(card: Card) -> Card:
+    """The `q` card that an `h` card or a follow-up serves. Any other card is its own."""
+    while card.lane == Lane.HANDED_OUT and card.under:
+        card = card.under
+    return card.original
+
+
+def is_ticket(card: Card) -> bool:
+    """A ticket's follow-up is one too."""
+    role = role_on(card.board, card.assignee_id) if card.lane == Lane.FOUNDERS and not card.reviews_id else None
+    return role is not None and role.layer == Layer.ORCHESTRATOR
+
+
+def give_worktree(ticket: Card) -> None:
+    """Its roles need a branch to start from and return to."""
+    if ticket.workspace_kind == WorkspaceKind.SCRATCH and ticket.board.repository:
+        update(ticket, workspace_kind=WorkspaceKind.WORKTREE, workspace_path="")
+
+
+def plans_of(ticket: Card) -> QuerySet[Plan]:
+    """Newest first, with those of its follow-ups."""
+    return Plan.objects.filter(card__in=[ticket, *ticket.follow_ups.all()]).order_by("-created_at")
+
+
+def why_approval_is_required(ticket: Card) -> str:
+    """Empty when the orchestrator decides."""
+    if ticket.plans_need_approval:
+        return "A founder requires approval of this ticket's plans."
+    if ticket.board.plans_need_approval:
+        return f"A founder requires approval of every plan on board {ticket.board_id}."
+    last = plans_of(ticket).filter(source=ORCHESTRATED).first()
+    if last and last.state in (PlanState.REJECTED, PlanState.WITHDRAWN):
+        return f"The plan before, {last.id}, was {last.state}."
+    return ""
+
+
+def reject(plan: Plan, actor: Actor, reason: str) -> bool:
+    """Whether its ticket went back to the orchestrator, which it does unless a founder has stopped it."""
+    ending.close(plan, actor, PlanState.REJECTED, reason)
+    card = plan.card
+    if plan.source != ORCHESTRATED or card is None or card.halts_subcards or not is_ticket(card):
+        return False
+    queue(card, actor, "plan_returned", **FRESH_ATTEMPTS)
+    return True
+
+
+def steer(card: Card, actor: Actor, text: str) -> str:
+    """Gets a founder's change to whoever owns the card's ticket, and says how. A stopped ticket stays stopped."""
+    ticket = ticket_of(card)
+    if ticket.status == Status.ARCHIVED:
+        raise RefusalError(f"{ticket.id} is archived, for good. Create a new ticket for this change.")
+    if Landing.objects.filter(card=ticket, state=Landing.State.QUEUED).exists():
+        raise RefusalError(f"{ticket.id} is being merged. Wait for that to end, and steer it then.")
+    record(ticket, actor, "steered", note=text)
+    owner = ticket.assignee_id or "its owner"
+    if ticket.status == Status.REVIEW:
+        return f"It is sent back to {owner}, as {reviews.request_changes(ticket, actor, text).id}."
+    if ticket.status == Status.DONE:
+        feedback = f"{actor.name} reopened this card: {text}"
+        give_back(ticket, actor, "reopened", feedback=feedback, rounds=0)
+        return f"It is reopened for {owner}."
+    working = ticket.follow_ups.filter(status__in=UNFINISHED).first() or ticket
+    Comment.objects.create(card=working, author=actor.name, body=text)
+    _call_back(working, actor, text)
+    if working.status == Status.READY and not (working != ticket and ticket.halts_subcards):
+        return f"{owner} gets it in a run that starts next."
+    standing = ticket if ticket.halts_subcards else working
+    return f"{owner} gets it when the work goes on: {standing.id} is {in_words(standing.status)}."
+
+
+def _call_back(card: Card, actor: Actor, text: str) -> None:
+    """Its agent runs again before any gate, and does not first wait for what it handed out, which goes on."""
+    Link.objects.filter(child=card, parent__in=gates.handed_out(card)).delete()
+    update(card, resume=Resume.WORK)
+    if card.status == Status.RUNNING:
+        # A comment would reach it only with a reply from the board, which may come after its result.
+        queue(card, actor, "reclaimed", **FRESH_ATTEMPTS)
+    elif plan := card.plans.filter(source=ORCHESTRATED, state=PlanState.WAITING).first():
+        plan.card = card
+        reject(plan, actor, text)
+    else:
+        reconsider(card)

@@ -28,6 +28,7 @@ class Outcome(models.TextChoices):
     REJECTED = "changes_requested", "Requested changes"
     VERIFY_FAILED = "verify_failed", "Failed verification"
     CONTRACT_FAILED = "contract_failed", "Broke its contract"
+    CONFLICT = "merge_conflict", "Conflicts with the ticket"
     STOPPED = "reclaimed", "Stopped"
     OVER_BUDGET = "over_budget", "Over budget"
     QUOTA = "rate_limited", "Out of quota"

@@ -81,7 +81,7 @@ _PHRASES = {
     "approval_waived": "left the approval of its plans to the orchestrator",
     "steered": "steered it",
     "merged_back": "merged the work of {source} into its branch",
-    "test_failed": "sent it back, as {tests} reported FAIL",
+    "test_failed": "sent it back, as a test under it reported FAIL",
     "specified": "gave the go on its specification",
     "decomposed": "gave the go on its parts",
     "app_requested": "asked for its app to start",

@@ -15,7 +15,7 @@ from kanban.lifecycle import gates, limits, reviews, wormholes
 from kanban.lifecycle.events import record, update
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue
 from kanban.models import Card, Conversation, Outcome, Plan, Question, Result, Resume, Run, Scope, Status
-from kanban.organization import contracts
+from kanban.organization import contracts, orchestration, tickets, verdicts
 from kanban.plans import drafting
 from kanban.prepared import prepared
 from kanban.transaction import write
@@ -93,6 +93,8 @@ def _settle_result(card: Card, run: Run) -> None:
         reviews.reject(card, agent, run.summary, run)
     elif run.result == Result.WAITING:
         _end(run, Outcome.WAITING, error="")
+        if run.block_kind == tickets.PLANNED:
+            return orchestration.take_plan(card, run)
         queue(card, agent, "dependency_wait", says={"reason": run.summary})
     elif run.result == Result.BLOCKED:
         _end(run, Outcome.BLOCKED, error="")
@@ -117,13 +119,16 @@ def _settle_completion(card: Card, run: Run) -> None:
         _end(run, Outcome.VERIFY_FAILED, error="")
         feedback = f"Verification failed.\n$ {run.verify_command}\n{run.verify_output}"
         return gates.send_back(card, DISPATCHER, "verify_failed", feedback, run)
+    if run.failure == Outcome.CONFLICT:
+        _end(run, Outcome.CONFLICT)
+        return gates.send_back(card, DISPATCHER, Outcome.CONFLICT, run.error, run)
     _end(run, Outcome.COMPLETED, error="")
     if gates.must_gather(card, run):
         return gates.gather(card, run)
     if card.verify_command and card.verify_command != run.verify_command:
         # A founder set the command while the run was being settled.
         return queue(card, DISPATCHER, "solved", run=run, resume=Resume.GATES, **FRESH_ATTEMPTS)
-    return gates.pass_checks(card, agent_of(run), run)
+    return None if verdicts.sends_back(card, run) else gates.pass_checks(card, agent_of(run), run)
 
 
 def _settle_fault(card: Card, run: Run, fault: Fault, outcome: str = Outcome.WORKSPACE_FAILED) -> None:

@@ -22,6 +22,7 @@ from kanban.folders import run_folder
 from kanban.lifecycle import gates, limits
 from kanban.lifecycle.events import record, update
 from kanban.models import Card, Outcome, Result, Run, Scope
+from kanban.organization import branching
 from kanban.queries.lookup import whole_card
 from kanban.redaction import masker
 from kanban.transaction import write
@@ -69,6 +70,8 @@ class Supervisor:
             self.commit_workspace()
         if not self.fault:
             self.verify()
+        if not self.fault:
+            self.merge_back()
         self.settle()
 
     def work(self, agent: Agent | None) -> None:
@@ -86,6 +89,7 @@ class Supervisor:
         if self.news.stopped_by:
             return None
         try:
+            branching.before_run(card)
             workspace = life.prepare(card)
             if workspace.needs_setup:
                 workspace = self.set_up(card, workspace)
@@ -201,6 +205,12 @@ class Supervisor:
                 update(self.run, verify_command=command, step="Verifying")
                 record(card, DISPATCHER, "verifying", run=self.run, command=command)
         return self.check("verify", command, Prepared(location(card)))
+
+    def merge_back(self) -> None:
+        try:
+            branching.after_checks(self.run)
+        except WorkspaceError as error:
+            self.note_fault(error)
 
     def settle(self) -> None:
         if self.news.stopped_by:

@@ -6,6 +6,7 @@ from kanban.dispatch.checks import Check
 from kanban.dispatch.settle import Fault
 from kanban.folders import run_folder
 from kanban.models import Allowance, Card, Run, Scope, WorkspaceKind
+from kanban.organization import branching
 from kanban.transaction import write
 from kanban.workspaces.base import Prepared, WorkspaceError
 from profiles.secrets import digest
@@ -14,6 +15,9 @@ from profiles.secrets import digest
 def fault_of_the_base(card: Card, run: Run, check: Callable[[str, str, Prepared], Check]) -> Fault | None:
     """A fault, if the board's command also fails on the commit that the work started from."""
     work, board = card.original, card.board
+    if not work.verify:
+        # A role starts from its ticket's branch, whose faults are not the board's.
+        work = branching.ticket_above(card) or work
     if work.verify or work.workspace_kind != WorkspaceKind.WORKTREE or not work.base_commit:
         return None
     # There once the base has passed, or a founder has said to go on although it fails.

@@ -15,7 +15,7 @@ from kanban.lifecycle import limits, reviews
 from kanban.lifecycle.creation import create_card
 from kanban.models import Board, Card, Lane, Outcome, Result, Run, Status, WorkspaceKind
 from kanban.models.card import UNFINISHED
-from kanban.organization import contracts
+from kanban.organization import contracts, routes
 from kanban.queries.documents import card_document
 from kanban.queries.lookup import find_board, find_card, find_owner, find_profile, tenant_named
 from profiles.models import Profile
@@ -52,6 +52,9 @@ class Create(Command):
         fields.PositiveCount | None, Arg("Give up after this many failed attempts in a row (2).", metavar="N")
     ] = None
     input: Annotated[fields.JsonObject, Arg("Structured input for its agent.", metavar="JSON")] = {}
+    plans_need_approval: Annotated[
+        bool, Arg("Its orchestrator's plans wait for a founder.", "require-approval", founders_only=True, in_form=False)
+    ] = False
     lane: Annotated[
         Literal["q", "h", "t", "th"] | None,
         Arg("t and th mean q and h, and need --tenant.", founders_only=True, in_form=False),
@@ -71,6 +74,7 @@ class Create(Command):
         parents = [find_card(parent_id, actor) for parent_id in dict.fromkeys(self.parents)]
         if stray := next((parent for parent in parents if parent.board_id != board.slug), None):
             raise RefusalError(f"{stray.id} is on board {stray.board_id}, not {board.slug}. Link cards of one board.")
+        routes.check_new_card(board, actor, assignee, parents)
         if existing := self._already_made(board, actor):
             return Reply(f"{existing.id} already exists. {standing(existing).text}", card_document(existing))
 
@@ -124,7 +128,7 @@ class Create(Command):
         most = max(above.max_retries or 0, _MOST_RETRIES_FOR_A_RUN)
         if (self.max_runtime or 0) > longest or (self.max_retries or 0) > most:
             raise ForbiddenError(f"A run can allow a card at most {longest} seconds and {most} attempts. Ask for less.")
-        lane = Lane.HANDED_OUT if run.profile == run.board.orchestrator_id else above.lane
+        lane = Lane.HANDED_OUT if routes.hands_out(run) else above.lane
         return {
             "under": above,
             "made_by": run,
@@ -156,7 +160,7 @@ _STORED_AS_GIVEN = {
     "context",
     "source",
     *("title", "body", "priority", "triage", "verify", "skills", "locks"),
-    *("max_runtime", "max_retries", "input", "idempotency_key"),
+    *("max_runtime", "max_retries", "input", "idempotency_key", "plans_need_approval"),
 }
 
 

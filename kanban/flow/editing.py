@@ -16,7 +16,7 @@ from kanban.lifecycle.graph import add_link
 from kanban.lifecycle.moves import reconsider
 from kanban.models import Card, Comment, Link, Status
 from kanban.models.card import FINISHED, UNARCHIVED
-from kanban.organization import contracts
+from kanban.organization import contracts, routes
 from kanban.queries.lookup import find_card, tenant_named
 
 
@@ -129,6 +129,7 @@ class AddLink(Dependency):
         parent, child = find_card(self.parent_id, actor), find_card(self.child_id, actor)
         if actor.run and actor.run.card_id not in (child.id, child.under_id):
             raise ForbiddenError(f"A run can add a parent only to its own card and those it made, not {child.id}.")
+        routes.check_link(actor, parent, child)
         if child.status in FINISHED:
             raise RefusalError(f"{child.id} is finished, so it has nothing to wait for. Link an unfinished card.")
         if add_link(parent, child):

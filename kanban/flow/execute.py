@@ -17,7 +17,7 @@ from kanban.lifecycle.events import record
 from kanban.lifecycle.limits import LimitError
 from kanban.lifecycle.results import record_result
 from kanban.models import Card, Comment, Question, Receipt, Result, Run
-from kanban.organization import contracts
+from kanban.organization import contracts, orchestration
 from kanban.prepared import prepared
 from kanban.queries.context import quote_comment
 from kanban.queries.lookup import find_card
@@ -95,7 +95,7 @@ def _check_allowed(command: Command, actor: Actor) -> None:
                 f"A planning run cannot {command.verb}: it can only read, and propose a plan. "
                 f"Use kanban_{proposal.replace('-', '_')}, or `cockpit flow {proposal}`."
             )
-    elif not command.open_to_runs:
+    elif not (command.open_to_runs or (command.verb == "propose-plan" and orchestration.may_propose(actor.run))):
         raise ForbiddenError(f"Only a founder can {command.verb}. Ask for it with a wormhole on your card.")
     for parameter in command.parameters():
         if parameter.arg.founders_only and parameter.name in command.model_fields_set:

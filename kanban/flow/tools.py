@@ -16,6 +16,7 @@ from kanban.flow.execute import execute, open_to_planning, proposal_of
 from kanban.flow.reading import ListCards
 from kanban.flow.registry import commands
 from kanban.models.card import WorkspaceKind
+from kanban.organization import orchestration
 
 Arguments = dict[str, Any]
 
@@ -118,6 +119,8 @@ def offered_to(actor: Actor) -> list[Tool]:
     if actor.run and actor.run.is_planning:
         allowed = _planning_tools(proposal_of(actor.run)).values()
         return [replace(tool, has_card=bool(actor.run.card_id)) for tool in allowed]
+    if actor.run and orchestration.may_propose(actor.run):
+        return [*tools(for_a_run=True).values(), _planning_tools("propose-plan")["kanban_propose_plan"]]
     return [*tools(for_a_run=bool(actor.run)).values()]
 
 

@@ -8,6 +8,7 @@ from kanban.actor import DISPATCHER, Actor, agent_of
 from kanban.errors import RefusalError
 from kanban.lifecycle.events import update
 from kanban.models import Board, Card, Lane, Plan, PlanState, Resume, Run, Status, Wormhole
+from kanban.organization import contracts
 from kanban.plans.document import Document, read
 from kanban.plans.ending import close, tell
 from kanban.plans.proposing import add_revision, open_plan
@@ -60,6 +61,8 @@ def take_last_words(plan: Plan, run: Run) -> str:
     try:
         add_revision(plan, agent_of(run), _from_last_words(run.summary))
     except RefusalError as refusal:
+        if isinstance(refusal, contracts.MismatchError):
+            contracts.record_mismatch(refusal, agent_of(run))
         return f"It proposed no plan that can be used. {refusal}"
     return ""
 

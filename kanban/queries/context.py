@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from kanban.actor import CONNECTOR_PREFIX, ROUTINE_PREFIX, is_chat
 from kanban.models import Attachment, Card, Comment, Plan, PlanState, Run, Status, WorkspaceKind, Wormhole
 from kanban.models.card import in_words
+from kanban.organization import briefing as organization
 from kanban.plans import briefing
 from kanban.prepared import prepared
 from kanban.queries.handoff import for_children
@@ -43,6 +44,7 @@ def context_for(card: Card) -> str:
         "Your instructions": _instructions(card),
         "Your skills": _written_skills(card),
         "The card": _card(card),
+        **organization.sections(card),
         "What you are reviewing": _under_review(card),
         "What must change": _feedback(card),
         "Answers from the founders, newest first": _answers(card),
@@ -63,7 +65,7 @@ def _for_planning(card: Card, plan: Plan) -> dict[str, Iterable[str]]:
             *(quote(who, text, BODY_LIMIT) for who, text in told.items() if text),
         ],
         "The card": [_as_written(card), f"Its owner is {card.assignee_id or 'not chosen yet'}."],
-        "Profiles that can own cards": briefing.roster(),
+        "Profiles that can own cards": organization.planners_roster(card, plan.planner) or briefing.roster(),
         "Earlier plans, newest first": (
             quote(f"{each.closed_by} (founder) rejected one", each.reason) for each in rejected
         ),

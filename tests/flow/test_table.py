@@ -48,6 +48,11 @@ VERBS = {
     "stage": ({"to": "Ideas"}, {}),  # This board has no stages.
     "show": ({}, STAYS),
     "why": ({}, STAYS),
+    "runtime": ({}, STAYS),
+    "steer": (
+        {"change": "In blue"},
+        {state: STAYS[state] for state in UNARCHIVED} | {"running": "ready", "review": "todo", "done": "ready"},
+    ),
     "attach": ({"filename": "a.txt", "content_base64": "YQ=="}, STAYS),
     "attach-url": ({"url": "no-such-scheme:a.txt"}, {}),
     "attachments": ({}, STAYS),

@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import mean
 
 WIDTH, HEIGHT = 176, 76
-_ACROSS, _DOWN, _LANE, _MARGIN = 44, 14, 6, 2
+_ACROSS, _DOWN, _LANE, _MARGIN, _DIP = 44, 14, 6, 2, 24
 
 # A card, or the place that a line keeps free in a column that it crosses.
 Stop = str | tuple[str, str, int]
@@ -20,6 +20,13 @@ class Drawing:
     height: int
     corners: dict[str, tuple[int, int]]
     lines: dict[tuple[str, str], str]  # SVG paths, by parent and child.
+
+
+@dataclass(frozen=True)
+class WayBack:
+    path: str
+    label_at: tuple[int, int]
+    height: int  # Of the drawing with it.
 
 
 def draw(parents: Mapping[str, Sequence[str]]) -> Drawing:
@@ -60,6 +67,15 @@ def draw(parents: Mapping[str, Sequence[str]]) -> Drawing:
         {name: (middles[name][0], middles[name][1] - HEIGHT // 2) for name in parents},
         {link: _path([middles[stop] for stop in route]) for link, route in routes.items()},
     )
+
+
+def way_back(drawn: Drawing, later: str, earlier: str) -> WayBack:
+    """A line under the drawing, from one card to the lowest of an earlier card's column."""
+    (from_x, from_y), to_x = drawn.corners[later], drawn.corners[earlier][0]
+    to_y = max(y for x, y in drawn.corners.values() if x == to_x)
+    start, end, low = from_x + WIDTH // 2, to_x + WIDTH // 2, drawn.height + _DIP
+    path = f"M{start} {from_y + HEIGHT} V{low - 8} q0 8 -8 8 H{end + 8} q-8 0 -8 -8 V{to_y + HEIGHT + 1}"
+    return WayBack(path, ((start + end) // 2, low + 16), low + _DIP)
 
 
 def _height(stop: Stop) -> int:

@@ -1,4 +1,4 @@
-"""Everything between "the agent says done" and `done`: sub-cards, verification and review."""
+"""Everything between "the agent says done" and `done`: sub-cards, verification, and review or a team's QA."""
 
 from kanban.actor import DISPATCHER, Actor
 from kanban.lifecycle import limits, reviews
@@ -10,6 +10,7 @@ from kanban.lifecycle.results import says_fail
 from kanban.models import Card, Lane, Link, Resume, Run, Status, WorkspaceKind
 from kanban.models.card import FINISHED
 from kanban.prepared import prepared
+from kanban.teams import loop, verdicts
 
 _handed_out = prepared(lambda card: Card.objects.filter(under=card, lane=Lane.HANDED_OUT, cancelled=False))
 
@@ -59,7 +60,14 @@ def gather(card: Card, run: Run) -> None:
 
 def pass_checks(card: Card, actor: Actor, run: Run | None = None) -> None:
     """The work is committed and verified. What is left is review."""
+    if card.is_qa and run is None:
+        verdicts.require(card, card.metadata)
+    elif card.is_qa and (fault := verdicts.fault_in(card, card.metadata)):
+        send_back(card, DISPATCHER, "sent_back", fault, run)
+        return
     update(card, resume=Resume.WORK, feedback="", **FRESH_ATTEMPTS)
+    if (card.crew_step or card.board.crewed) and loop.finish(card, actor, run):
+        return
     if card.reviews_id:
         if says_fail(card.metadata):
             reviews.reject(card, actor, card.summary or card.result, run)
@@ -88,6 +96,7 @@ def _asks_for_review(card: Card) -> bool:
 
 def send_back(card: Card, actor: Actor, kind: str, feedback: str, run: Run | None = None) -> None:
     """A gate failed, so the same card goes round again."""
+    loop.restart(card, actor)
     limit = limits.on_rework(card.original)
     update(card.original, rounds=card.original.rounds + 1)
     give_back(card, actor, kind, run=run, says={"round": card.original.rounds}, resume=Resume.WORK, feedback=feedback)

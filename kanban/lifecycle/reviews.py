@@ -12,7 +12,8 @@ from kanban.lifecycle.events import record, update
 from kanban.lifecycle.graph import add_link, path_between, releases
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, move, queue, reconsider
 from kanban.models import Card, Landing, Lane, Link, Resume, Run, Status
-from kanban.models.card import UNFINISHED
+from kanban.models.card import UNFINISHED, CrewStep
+from kanban.teams import specs
 
 SERVES_ANOTHER = Q(lane=Lane.HANDED_OUT) | Q(reviews__isnull=False) | Q(reworks__isnull=False)
 
@@ -52,7 +53,7 @@ def begin(card: Card, actor: Actor, run: Run | None = None) -> None:
             assignee=reviewer,
             parents=[card],
             reviews=card,
-            **_like(card),
+            **like(card),
         )
 
 
@@ -87,6 +88,8 @@ def archive(card: Card, actor: Actor, *, drop: bool = False) -> None:
         wormholes.close(each, actor, grant=False)
         move(each, Status.ARCHIVED, actor, "archived")
         enqueue("free_workspace", each, drop=drop)
+    if card.crew_step == CrewStep.BUILD:
+        specs.close_above(card, actor)
 
 
 def approve(card: Card, actor: Actor) -> None:
@@ -135,7 +138,7 @@ def request_changes(card: Card, actor: Actor, reason: str, run: Run | None = Non
         max_runtime=card.max_runtime,
         max_retries=card.max_retries,
         locks=[lock.name for lock in card.locks.all()],
-        **_like(card),
+        **like(card),
     )
     add_link(follow_up, card)
     says = {"reason": reason, "commit": card.commit or None, "follow_up": follow_up.id}
@@ -164,7 +167,7 @@ def _workspace_of(card: Card) -> dict[str, Any]:
     return {"workspace_kind": card.workspace_kind, "workspace_path": card.workspace_path}
 
 
-def _like(card: Card) -> dict[str, Any]:
+def like(card: Card) -> dict[str, Any]:
     return {
         **_workspace_of(card),
         "board": card.board,

@@ -21,6 +21,7 @@ class Step:
     many: bool = False  # Each profile that is named for it gets a card.
     in_scratch: bool = False  # It changes no shared files, whatever the plan's workspace.
     priority: int = 0  # Added to the plan's.
+    label: str = ""  # Its name in a drawing.
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@ from django.utils import timezone
 
 from kanban.models.board import Board
 from kanban.models.card import Card
+from kanban.models.machine import Machine
 
 
 class Hosting(models.Model):
@@ -40,7 +41,8 @@ class HostedApp(models.Model):
     starts = models.PositiveIntegerField(default=0)  # A change means new processes.
     restarts = models.PositiveIntegerField(default=0)
 
-    machine = models.CharField(max_length=255, blank=True)  # The host name of the one that has its files, if any has.
+    # The one that has its files, and its processes while it has any.
+    machine = models.ForeignKey(Machine, models.SET_NULL, null=True, related_name="+", db_index=False)
     address = models.CharField(max_length=255, blank=True)
     port = models.PositiveIntegerField(default=0)
     commit = models.CharField(max_length=64, blank=True)

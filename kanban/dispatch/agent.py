@@ -152,7 +152,7 @@ class Agent:
             return Outcome.OVER_BUDGET, limit.cause
         if self.report.failure:
             return _OUTCOMES[self.report.failure], _storable(self.report.error)
-        if self.run.about.reviews_id and not self.engine.exit_is_a_verdict:
+        if self.run.about.reviews_id and (self.run.about.is_qa or not self.engine.exit_is_a_verdict):
             return Outcome.NO_RESULT, "The reviewer ended without giving a verdict."
         return None, ""
 

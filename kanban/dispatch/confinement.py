@@ -14,6 +14,8 @@ from django.db.models import Q
 from kanban.folders import home, runs_root, workspaces_root
 from kanban.models import Card, Run, WorkspaceKind
 from kanban.prepared import prepared
+from kanban.teams.folder import team_folder
+from kanban.workspaces import hands_off
 from profiles.engines.base import TEMP_FOLDER, Assignment
 from profiles.hermes_home import hermes_root
 from profiles.models import Profile
@@ -49,7 +51,7 @@ class ConfinementError(Exception):
 def for_agent(argv: list[str], run: Run, assignment: Assignment, environment: dict[str, str]) -> list[str]:
     """A fallback that lends its engine does not lift the owner's confinement."""
     if not {(run.profile,), (run.lender,)} & set(_confined()):
-        return argv
+        return hands_off.walled(argv, run, assignment.workspace, environment)
     program = shutil.which(argv[0], path=environment["PATH"]) or ""
     named = [word for word in assignment.command if os.path.isfile(word)]  # noqa: PTH113
     for server in assignment.servers.values():
@@ -90,7 +92,7 @@ def _bubblewrap(card: Card, workspace: Path, environment: dict[str, str], furthe
     if program is None:
         raise ConfinementError(f"{COMPLAINT}bubblewrap is not installed.")
     user, data, real = _home(environment), home().resolve(), workspace.resolve()
-    ours = any(root.resolve() in real.parents for root in (workspaces_root(), runs_root()))
+    ours = any(root.resolve() in real.parents for root in (workspaces_root(), runs_root(), team_folder(card.board_id)))
     if user.resolve().is_relative_to(real) or (real.is_relative_to(data) and not ours and _is_users(card)):
         raise ConfinementError(f"{COMPLAINT}the workspace {workspace} would show the home folder or the data folder.")
 

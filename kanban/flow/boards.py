@@ -16,6 +16,7 @@ from kanban.models import Board, Installation, Link, Status
 from kanban.models.card import UNFINISHED
 from kanban.queries.lookup import find_board, find_profile
 from kanban.routines import schedules
+from kanban.teams import topologies
 from kanban.workspaces.base import WorkspaceError
 
 Slug = Annotated[Name, Arg("The board's short name, used in commands and addresses.", positional=True)]
@@ -97,6 +98,8 @@ class SetBoard(Command):
         if board.organized and self.orchestrator not in (None, board.orchestrator_id):
             raise RefusalError("Its organization names the orchestrator. Change organization.yaml, and load that.")
         update(board, **{name: _stored(name, value) for name, value in given.items()})
+        if self.repository and not self.default_workspace:
+            topologies.follow_repository(board)
         if board.default_workspace == "worktree" and not board.repository:
             raise RefusalError(f"Board {board.slug} needs a repository to make worktrees of. Give --repository.")
         if self.auto_decompose == "on" and board.orchestrator_id is None:

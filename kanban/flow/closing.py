@@ -22,6 +22,7 @@ from kanban.models import Card, Landing, Lane, Question, Result, Resume, Status
 from kanban.models.card import UNFINISHED
 from kanban.queries.handoff import artifact_paths, handoff_comment, object_in
 from kanban.queries.lookup import find_card, visible_cards
+from kanban.teams import loop, specs, verdicts
 from kanban.workspaces.location import location
 
 # A person who has finished the work has answered these.
@@ -48,11 +49,12 @@ class Solve(CardCommand):
         if self.objection(card, actor) or (actor.run and actor.run.card_id != card.id):
             return
         listed = self.metadata.get("artifact_paths")
-        promised = [*self.artifacts, *(listed if isinstance(listed, list) else [])]
+        evidence = verdicts.evidence_files(card, self.metadata)
+        promised = [*self.artifacts, *evidence, *(listed if isinstance(listed, list) else [])]
         names = [name for name in promised if isinstance(name, str) and "://" not in name]
         if missing := [name for name in names if not os.path.lexists(location(card) / os.path.expanduser(name))]:  # noqa: PTH111
             raise RefusalError(f"These files do not exist: {', '.join(missing)}. Make them, or leave them out.")
-        self._copied = copy_artifacts(card, actor, [*self.artifacts, *artifact_paths(self.metadata)])
+        self._copied = copy_artifacts(card, actor, [*self.artifacts, *evidence, *artifact_paths(self.metadata)])
 
     def apply(self, card: Card, actor: Actor) -> Reply | None:
         self._check_created_cards(card, actor)
@@ -134,7 +136,7 @@ class Finalize(CardCommand):
             return f"{card.id} was handed out under {card.under_id}, and is finalized with it. Finalize that card."
         if card.open_wormhole:
             return f"{card.id} has an open wormhole. Collapse it first."
-        return _landing_under_way(card)
+        return specs.why_not_delivered(card) or _landing_under_way(card)
 
     def inspect(self, actor: Actor) -> None:
         card = find_card(self.task_id, actor)
@@ -215,6 +217,7 @@ class Reopen(CardCommand):
         feedback = f"{actor.name} reopened this card: {self.reason}"
         if card.assignee and card.assignee.is_deactivated:
             update(card, assignee=None, held_by_person=False, lane=Lane.FOUNDERS)
+        loop.restart(card, actor)
         give_back(card, actor, "reopened", says={"reason": self.reason}, feedback=feedback, rounds=0)
 
 
@@ -224,6 +227,10 @@ class Discard(CardCommand):
     verb = "discard"
     button = "Discard"
     statuses = UNFINISHED
+
+    @classmethod
+    def objection(cls, card: Card, actor: Actor) -> str | None:
+        return None if card.unshipped and card.status == Status.DONE else super().objection(card, actor)
 
     def apply(self, card: Card, actor: Actor) -> None:
         discard(card, actor)

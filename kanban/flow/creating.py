@@ -18,6 +18,7 @@ from kanban.models.card import UNFINISHED
 from kanban.organization import contracts, routes
 from kanban.queries.documents import card_document
 from kanban.queries.lookup import find_board, find_card, find_owner, find_profile, tenant_named
+from kanban.teams import handoffs
 from profiles.models import Profile
 
 BoardSlug = Annotated[Name | None, Arg("The board. Not needed if there is only one.", picks="board")]
@@ -75,6 +76,8 @@ class Create(Command):
         if stray := next((parent for parent in parents if parent.board_id != board.slug), None):
             raise RefusalError(f"{stray.id} is on board {stray.board_id}, not {board.slug}. Link cards of one board.")
         routes.check_new_card(board, actor, assignee, parents)
+        if theirs := handoffs.existing_or_due(board, handoffs.Wish(self.title, self.body, assignee, parents), actor):
+            return Reply(f"The team's card for that is {theirs.id}. {standing(theirs).text}", card_document(theirs))
         if existing := self._already_made(board, actor):
             return Reply(f"{existing.id} already exists. {standing(existing).text}", card_document(existing))
 
@@ -89,6 +92,7 @@ class Create(Command):
             title_shared=actor.role == "founder",
         )
         check_repository_known(card)
+        handoffs.place(card, actor)
         reviews.offer_as_review(card)
         return Reply(f"Created {card.id}. {standing(card).text.replace(card.id, 'It', 1)}", card_document(card))
 

@@ -12,6 +12,7 @@ from kanban.jobs import enqueue
 from kanban.lifecycle import reviews
 from kanban.lifecycle.events import record
 from kanban.models import Board, Card, Landing, Lane, Status
+from kanban.teams import specs
 
 
 class Merge(CardCommand):
@@ -32,6 +33,8 @@ class Merge(CardCommand):
             return objection
         if whole := card.reviews_id or card.reworks_id or (card.lane == Lane.HANDED_OUT and card.under_id):
             return f"The work of {card.id} lands as part of {whole}. Merge that card."
+        if card.unshipped:
+            return specs.why_not_delivered(card)
         if not card.has_changes:
             return f"{card.id} changed no files in a worktree, so there is nothing to merge. Finalize it."
         if not card.unmerged:

@@ -77,7 +77,7 @@ class Block(CardCommand):
                 f"{card.id} has no parent to wait for. Link the cards that it needs, or ask with kind needs_input."
             )
         results = {"dependency": Result.WAITING, "needs_input": Result.ASKED}
-        plain = Result.REJECTED if card.reviews_id and self.kind is None else Result.BLOCKED
+        plain = Result.REJECTED if card.reviews_id and not card.is_qa and self.kind is None else Result.BLOCKED
         reply = give_result(card, actor, results.get(self.kind or "", plain), self.reason, block_kind=self.kind or "")
         if self.kind == "needs_input":
             wormholes.ask(card, actor, self.reason)

@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from django.conf import settings
+
 from kanban.actor import Actor
-from kanban.errors import RefusalError
+from kanban.errors import RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.boards import Slug
 from kanban.flow.command import Command, Reply
@@ -13,8 +15,10 @@ from kanban.lifecycle.events import record_general, update
 from kanban.models import Board, Card, Status, WorkspaceKind
 from kanban.models.card import in_words
 from kanban.queries.lookup import find_board, find_card
+from kanban.teams import topologies
 from kanban.workspaces import collecting
 from kanban.workspaces.collecting import Finding
+from kanban.workspaces.life import check_shared
 
 
 class SetDefaultWorkdir(Command):
@@ -26,9 +30,19 @@ class SetDefaultWorkdir(Command):
     path: Annotated[
         fields.AbsolutePath | Literal[""], Arg("The top folder of the repository.", metavar="PATH", positional=True)
     ] = ""
+    url: Annotated[
+        fields.Line, Arg("Among several machines, where they clone it from. By default, its remote.", "remote", "URL")
+    ] = ""
 
     def inspect(self, actor: Actor) -> None:
         folder = Path(self.path)
+        if self.url and not (self.path and settings.COCKPIT_CLUSTER):
+            raise UsageError(
+                "--remote is for a repository that several machines share. Give its path, or leave it out."
+            )
+        if self.path and settings.COCKPIT_CLUSTER:
+            check_shared(self.path, self.url)
+            return
         if not self.path or (folder / ".git").exists():
             return
         if not folder.is_dir():
@@ -45,6 +59,7 @@ class SetDefaultWorkdir(Command):
         update(board, repository=self.path)
         if not self.path and board.default_workspace == WorkspaceKind.WORKTREE:
             update(board, default_workspace=WorkspaceKind.SCRATCH)
+        topologies.follow_repository(board)
         record_general(board, actor, "board_changed", fields=["repository"])
         text = f"makes its worktrees from {self.path}" if self.path else "has no repository"
         return Reply(f"Board {board.slug} now {text}.", {"slug": board.slug, "default_workdir": self.path or None})
@@ -70,7 +85,10 @@ class CollectGarbage(Command):
             return self._report([found for card in cards for found in collecting.drop_work(card, dry_run=self.dry_run)])
         findings = list(collecting.collect_workspaces(board, dry_run=self.dry_run))
         days = min(self.log_retention_days, 36_500)
-        return self._report(findings, collecting.expire_run_folders(days, board, dry_run=self.dry_run))
+        logs = collecting.expire_run_folders(days, board, dry_run=self.dry_run)
+        if settings.COCKPIT_CLUSTER:
+            findings += collecting.collect_on_workers(board, days, dry_run=self.dry_run)
+        return self._report(findings, logs)
 
     def _report(self, findings: list[Finding], logs: int = 0) -> Reply:
         removed = [finding for finding in findings if not finding.kept_because]

@@ -6,12 +6,15 @@ from kanban.lifecycle import reviews, wormholes
 from kanban.lifecycle.events import update
 from kanban.lifecycle.moves import move
 from kanban.models import Card, Lane, Resume, Status
-from kanban.models.card import UNARCHIVED, UNFINISHED
+from kanban.models.card import UNARCHIVED, UNFINISHED, CrewStep
+from kanban.teams import specs
 
 
 def discard(card: Card, actor: Actor) -> None:
     owned = card.descendants.filter(status__in=UNFINISHED, assignee__isnull=False).order_by("ancestry")
     served = card.descendants.filter(reviews.SERVES_ANOTHER, status=Status.DONE)
+    if card.crew_step == CrewStep.REWORK:
+        served |= Card.objects.filter(reviews=card.reworks_id, crew_step=CrewStep.QA, status__in=UNFINISHED)
     if card.reworks and card.reworks.resume == Resume.REVIEW:
         # The rework may have left edits that nothing has verified.
         update(card.reworks, resume=Resume.GATES, needs_review=True)
@@ -21,6 +24,8 @@ def discard(card: Card, actor: Actor) -> None:
         wormholes.close(each, actor, grant=False)
         move(each, Status.ARCHIVED, actor, "discarded", cancelled=True)
         enqueue("free_workspace", each, drop=False)
+    if card.crew_step == CrewStep.BUILD:
+        specs.close_above(card, actor)
     if reviewed := Card.objects.filter(id=card.reviews_id or "", lane=Lane.HANDED_OUT).first():
         _leave_review_to_a_founder(reviewed, actor)
 

@@ -8,6 +8,7 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from kanban.models import Board, Card, Event, Landing, Lane, Plan, PlanState, Question, Status, Subscription
 from kanban.models.card import UNFINISHED
 from kanban.models.imported import IMPORTED_ACTOR
+from kanban.queries.workbench import NOT_TO_FINALIZE
 
 # Most urgent first, each with its heading and its meaning.
 KINDS = {
@@ -118,4 +119,4 @@ def _cards(kind: str, boards: list[str]) -> QuerySet[Card]:
     if kind == "merge-failed":
         return done.filter(landing__state=Landing.State.FAILED)
     landing = Landing.objects.filter(card=OuterRef("id"), state__in=(Landing.State.QUEUED, Landing.State.PULL_REQUEST))
-    return done.filter(~Exists(landing)).exclude(Q(reviews__isnull=False) | Q(reworks__isnull=False))
+    return done.filter(~Exists(landing)).exclude(NOT_TO_FINALIZE)

@@ -11,7 +11,9 @@ from kanban.plans import briefing
 from kanban.prepared import prepared
 from kanban.queries.handoff import for_children
 from kanban.queries.quoting import PART_LIMIT, quote
-from kanban.workspaces.location import location
+from kanban.teams import briefing as team_briefing
+from kanban.workspaces import hands_off
+from kanban.workspaces.location import is_hands_off, location
 from profiles.models import Profile, Skill
 
 BODY_LIMIT = 32_000
@@ -45,6 +47,7 @@ def context_for(card: Card) -> str:
         "Your skills": _written_skills(card),
         "The card": _card(card),
         **organization.sections(card),
+        "Your team": team_briefing.for_run(card),
         "What you are reviewing": _under_review(card),
         "What must change": _feedback(card),
         "Answers from the founders, newest first": _answers(card),
@@ -147,7 +150,9 @@ def _card(card: Card) -> Iterator[str]:
     if card.input:
         yield quote("Its input", json.dumps(card.input, ensure_ascii=False), SECTION_LIMIT // 2)
     yield f"Your workspace is {location(card)}."
-    if card.original.workspace_kind == WorkspaceKind.WORKTREE and not card.reviews_id:
+    if is_hands_off(card):
+        yield hands_off.NOTES
+    elif card.original.workspace_kind == WorkspaceKind.WORKTREE and not card.reviews_id:
         yield "It is a git worktree. Stay on its branch. What you leave there is committed for you."
     if command := card.verify_command:
         yield quote("After you complete the card the cockpit runs this, and it must pass", command)
@@ -161,6 +166,8 @@ def _under_review(card: Card) -> Iterator[str]:
         yield quote(f"{work.assignee_id} claimed", _claims(work))
         if work.commit:
             yield f"Your workspace is a checkout of {work.commit}. `git diff {work.base_commit} HEAD` shows the work."
+        if card.is_qa:
+            return
         yield (
             "Change nothing. Completing your card approves the work. To reject it, say what must change with "
             f"kanban_request_changes, or `cockpit flow request-changes {work.id} --reason TEXT`."

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from kanban.models import Card, Comment, Event, Landing, Outcome, Run, Wormhole
+from kanban.teams.verdicts import mark_of
 
 Document = dict[str, Any]
 
@@ -53,6 +54,7 @@ def card_document(card: Card) -> Document:
         "source": card.source or None,
         "reason": card.reason or None,
         "cancelled": card.cancelled,
+        "loop": mark_of(card),
         "commit": card.commit or None,
         "wakes_at": epoch(card.wakes_at),
     }

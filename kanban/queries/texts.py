@@ -16,8 +16,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def card_table(cards: list[Document]) -> str:
-    rows = ([card[key] for key in ("id", "status", "assignee", "priority", "title")] for card in cards)
+    rows = ([card["id"], _status(card), card["assignee"], card["priority"], card["title"]] for card in cards)
     return table(["ID", "STATUS", "ASSIGNEE", "PRIORITY", "TITLE"], rows) if cards else "No cards."
+
+
+def _status(card: Document) -> str:
+    return ", ".join(filter(None, [card["status"], card["loop"]]))
 
 
 def run_table(runs: list[Document], zone: tzinfo) -> str:
@@ -75,7 +79,7 @@ def card_page(shown: Document, zone: tzinfo) -> str:
     at = partial(_moment, zone)
     card, subcards = shown["task"], shown["subcards"]
     facts = {
-        "Status": "discarded" if card["cancelled"] else card["status"],
+        "Status": "discarded" if card["cancelled"] else _status(card),
         "Waiting": shown["waiting"],
         "Assignee": card["assignee"] or "nobody",
         "Board": f"{card['board']}, lane {card['lane']}",

@@ -13,10 +13,11 @@ from django.db.models.functions import Left
 from kanban.lifecycle.graph import releases
 from kanban.lifecycle.results import says_fail
 from kanban.models import Card, Link, Run, Status, Wormhole
-from kanban.models.card import FINISHED
+from kanban.models.card import FINISHED, CrewStep
 from kanban.prepared import among, prepared, prepared_for_ids
 from kanban.queries.subcards import counted
 from kanban.queries.waiting import waits
+from kanban.teams.verdicts import PASS
 
 _GIST = 160
 
@@ -43,6 +44,8 @@ class Tile(NamedTuple):
     subcards: tuple[int, int] | None
     failed_gates: int
     failed_verdict: bool
+    passed_qa: bool
+    shipped: bool | None  # Of a finished Build card.
     cancelled: bool
     unmerged: bool
     spend: Spend | None
@@ -65,6 +68,7 @@ def _rows(card_ids: Collection[str]) -> QuerySet[Card, Any]:
     return cards.values_list(
         *("id", "title", "status", "assignee", "tenant", "priority", "created_at", "why", "wakes_at"),
         *("not_before", "rounds", "verdict", "cancelled", "has_changes", "commit", "merged_commit"),
+        *("crew_step", "shipped_at"),
         named=True,
     )
 
@@ -105,6 +109,8 @@ def tiles(card_ids: Collection[str]) -> dict[str, Tile]:
             subcards=subcards.get(row.id),
             failed_gates=0 if row.status in FINISHED or row.status == Status.REVIEW else row.rounds,
             failed_verdict=row.status in FINISHED and says_fail({"verdict": row.verdict}),
+            passed_qa=row.crew_step == CrewStep.QA and row.status in FINISHED and row.verdict == PASS,
+            shipped=bool(row.shipped_at) if row.crew_step == CrewStep.BUILD and row.status in FINISHED else None,
             cancelled=row.cancelled,
             unmerged=row.status == Status.DONE and row.has_changes and row.commit != row.merged_commit,
             spend=spends.get(row.id),

@@ -19,6 +19,8 @@ from profiles.models import Profile
 SCREENFUL = 10
 # Always used negated: asked for null, SQLite chooses the index of one of these columns, and walks nearly every card.
 STEP_OF_A_REVIEW = Q(reviews__isnull=False) | Q(reworks__isnull=False)
+# Archived with another card, or waiting for QA.
+NOT_TO_FINALIZE = STEP_OF_A_REVIEW | Q(crew_step__isnull=False, shipped_at=None)
 _HOLDABLE = (Status.TRIAGE, Status.WITH_HUMAN, Status.BLOCKED)
 _NOT_LANDED = (Landing.State.FAILED, Landing.State.CLOSED)
 _BY_STATUS: dict[str, str] = {Status.REVIEW: "reviews", Status.DONE: "finalize", Status.BLOCKED: "blocked"}
@@ -58,7 +60,7 @@ _asking = prepared(lambda: _OPEN.exclude(card__board__in=_ARCHIVED_BOARDS).value
 _unlanded = prepared(lambda: _UNLANDED.exclude(card__board__in=_ARCHIVED_BOARDS).values_list(*_CARD_FACTS))
 _finished_steps = prepared(
     lambda: (
-        Card.objects.filter(STEP_OF_A_REVIEW, status=Status.DONE, lane=Lane.FOUNDERS)
+        Card.objects.filter(NOT_TO_FINALIZE, status=Status.DONE, lane=Lane.FOUNDERS)
         .exclude(board__in=_ARCHIVED_BOARDS)
         .exclude(id__in=_OPEN.values("card"))
         .values_list("assignee", flat=True)
@@ -120,7 +122,7 @@ def _first_of(status: str, unowned: bool, size: int) -> Callable[..., list[Any]]
     cards = Card.objects.filter(status=status, lane=Lane.FOUNDERS).exclude(board__in=_ARCHIVED_BOARDS)
     cards = cards.exclude(id__in=_OPEN.values("card"))
     if status == Status.DONE:
-        cards = cards.exclude(STEP_OF_A_REVIEW).exclude(id__in=_UNLANDED.values("card"))
+        cards = cards.exclude(NOT_TO_FINALIZE).exclude(id__in=_UNLANDED.values("card"))
     in_order = cards.order_by("-priority", "created_at").values_list("priority", "created_at", "id")
     return prepared(lambda owner: in_order.filter(assignee=None if unowned else owner)[:size])
 

@@ -52,6 +52,8 @@ def _fault(author: Card, card: Card, repository: Repository, commit: str) -> str
     if author.status not in FINISHED:
         state = "is in review" if author.status == Status.REVIEW else f"is in {author.status}, not done"
         return f"which {state}. Finish and merge {author.id} first."
+    if author.unshipped:
+        return f"which has not shipped. Merge {author.id} first, once QA has passed it."
     if author.commit and not repository.contains(commit, author.commit):
         return f"which has been reworked since. Merge {author.id} first."
     return ""

@@ -5,23 +5,29 @@ GitPython is slow to import, so `worktrees` is loaded only for a card that has o
 
 from pathlib import Path
 
+from django.conf import settings
+
 from kanban.models import Card, Run, WorkspaceKind
+from kanban.storage.handover import find_folder
+from kanban.workspaces import hands_off
 from kanban.workspaces.base import Prepared, Snapshot, WorkspaceError
-from kanban.workspaces.location import location
+from kanban.workspaces.location import shared_location, works_on_a_copy
 
 
 def prepare(card: Card) -> Prepared:
     kind = (card.reviews or card.original).workspace_kind
     if kind == WorkspaceKind.WORKTREE:
-        from kanban.workspaces import worktrees
+        from kanban.workspaces import travel, worktrees
 
-        return worktrees.prepare(card)
-    path = location(card)
+        return travel.patiently(card, lambda: worktrees.prepare(card))
+    path = shared_location(card)
     if kind == WorkspaceKind.SCRATCH:
         path.mkdir(parents=True, exist_ok=True)
     else:
+        if settings.COCKPIT_CLUSTER:
+            find_folder(card, path)
         _ensure_users_folder(path)
-    return Prepared(path)
+    return hands_off.make_copy(card) if works_on_a_copy(card) else Prepared(path)
 
 
 def mark_set_up(card: Card) -> None:
@@ -39,10 +45,11 @@ def differs_from_base(card: Card) -> bool:
 def snapshot(card: Card) -> Snapshot | None:
     """Commits whatever is in a worktree. Other workspaces, and a review's checkout, are never committed."""
     if card.reviews_id or card.original.workspace_kind != WorkspaceKind.WORKTREE:
+        hands_off.tell_of_checkout(card)
         return None
-    from kanban.workspaces import worktrees
+    from kanban.workspaces import travel, worktrees
 
-    return worktrees.snapshot(card)
+    return travel.patiently(card, lambda: worktrees.snapshot(card))
 
 
 def unresolved_conflicts(card: Card, run: Run) -> str:
@@ -52,6 +59,13 @@ def unresolved_conflicts(card: Card, run: Run) -> str:
     from kanban.workspaces import worktrees
 
     return worktrees.unresolved_conflicts(card, run)
+
+
+def check_shared(repository: str, url: str = "") -> None:
+    """Among several machines: refuses a repository that they could not all clone, and notes where they can."""
+    from kanban.workspaces import remotes
+
+    remotes.check(Path(repository), url)
 
 
 def _ensure_users_folder(path: Path) -> None:

@@ -5,7 +5,24 @@ from kanban.models import Card, WorkspaceKind
 
 
 def location(card: Card) -> Path:
-    """The folder that a card works in, whether or not it exists yet.
+    """The folder that a card works in: its `shared_location`, or a copy of that if it may not change it."""
+    return workspaces_root() / "scratch" / card.id / "copy" if works_on_a_copy(card) else shared_location(card)
+
+
+def is_hands_off(card: Card) -> bool:
+    """Whether its runs may not change the project's code."""
+    owner = card.assignee
+    return bool(owner and owner.engine and not card.held_by_person and (card.is_qa or not owner.changes_code))
+
+
+def works_on_a_copy(card: Card) -> bool:
+    kind = (card.reviews or card.original).workspace_kind
+    shared = kind == WorkspaceKind.DIR or (kind == WorkspaceKind.SCRATCH and bool(card.reviews_id or card.reworks_id))
+    return shared and is_hands_off(card)
+
+
+def shared_location(card: Card) -> Path:
+    """The folder of a card's workspace, whether or not it exists yet.
 
     A follow-up works in its original's. A review has a checkout of its own if it reviews a worktree, and otherwise
     works in the folder that it reviews.

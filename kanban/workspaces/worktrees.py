@@ -10,13 +10,13 @@ from django.db.models import Max
 from django.utils import timezone
 
 from kanban.lifecycle.events import update
-from kanban.models import Card, Landing, Outcome, Question, Run
+from kanban.models import Card, Landing, Outcome, Question, Result, Run
 from kanban.transaction import write
-from kanban.workspaces import commits
+from kanban.workspaces import commits, setting_aside, travel
 from kanban.workspaces.base import Prepared, Snapshot, WorkspaceError
-from kanban.workspaces.bases import Base, base_of
+from kanban.workspaces.bases import CARD_BRANCHES, Base, base_of
 from kanban.workspaces.checkout import Checkout, clear_stale_locks
-from kanban.workspaces.location import location
+from kanban.workspaces.location import is_hands_off, location
 from kanban.workspaces.repository import Repository, repository_of
 from kanban.workspaces.sources import sources
 
@@ -29,25 +29,33 @@ def prepare(card: Card) -> Prepared:
         return _prepare_review(card, card.reviews)
     work, repository = card.original, repository_of(card)
     base = base_of(card, repository)
-    if work.needs_catch_up or not work.branch:
+    if work.needs_catch_up or not work.branch or repository.is_clone:
         base.fetch()
     tip = base.tip()
     with repository.lock():
         if not work.branch:
             # Stored before the branch is made, so that a crash cannot leave one that no card knows.
-            branch = f"lane/{work.id}/{timezone.now():%Y%m%d%H%M%S}"
+            branch = f"{CARD_BRANCHES}{work.id}/{timezone.now():%Y%m%d%H%M%S}"
             with write(quietly=True):
                 update(work, branch=branch, base_branch=base.branch, base_commit=tip)
         checkout, private = save_work(work, repository, tip)
+        if travel.take_up(work, checkout, private):
+            checkout.note(_SET_UP).unlink(missing_ok=True)
         if work.needs_catch_up:
             _merge(card, checkout, tip, f"Merge {base.branch} into {work.id}", private)
         _merge_sources(card, checkout, base, private)
         checkout.copy_in(private)
         with write(quietly=True):
             update(work, needs_catch_up=False, base_branch=base.branch)
+        if is_hands_off(card):
+            setting_aside.mark_start(checkout)
         conflicts = sorted({*commits.files_with_markers(checkout, tip), *_untold_conflicts(work, checkout)})
         # Setup would fail on a manifest with markers in it, and hold back the only one who can mend that.
-        return Prepared(location(card), not conflicts and _needs_setup(card, checkout), _conflict_notes(conflicts))
+        prepared = Prepared(location(card), not conflicts and _needs_setup(card, checkout), _conflict_notes(conflicts))
+    if repository.is_clone:
+        # Cards under it start from its branch, and a person may want it on their own machine.
+        travel.hand_in(work, checkout, private, only_if_new=True)
+    return prepared
 
 
 def mark_set_up(card: Card) -> None:
@@ -62,7 +70,10 @@ def snapshot(card: Card) -> Snapshot | None:
     repository = repository_of(card)
     tip = base_of(card, repository).tip()
     with repository.lock():
-        commit = save_work(work, repository, tip)[0].head()
+        checkout, private = save_work(work, repository, tip)
+        commit = checkout.head()
+    if repository.is_clone:
+        commit = travel.hand_in(work, checkout, private)
     fork = repository.attempt("merge-base", tip, commit).text or tip
     changed = commits.changed_files(repository, fork, commit)
     return Snapshot(commit, fork, bool(changed), changed)
@@ -73,6 +84,19 @@ def unresolved_conflicts(card: Card, run: Run) -> str:
     checkout = Checkout(repository_of(card), location(card))
     marked = commits.files_with_markers(checkout, card.original.base_commit)
     return _conflict_notes(sorted({*marked, *([] if run.engine else _untold_conflicts(card.original, checkout))}))
+
+
+def has_unshared_state(card: Card, run: Run) -> bool:
+    """Whether the run's worktree holds what its branch on the remote does not: work, or a note of conflicts."""
+    if not (card.original.branch and location(card).exists()):
+        return False
+    if not run.commit:
+        return True
+    finished = run.result == Result.COMPLETED and not run.stopped_by
+    try:
+        return not finished and bool(_untold_conflicts(card.original, Checkout(repository_of(card), location(card))))
+    except WorkspaceError:
+        return True
 
 
 @contextmanager
@@ -102,6 +126,7 @@ def save_work(work: Card, repository: Repository, tip: str) -> tuple[Checkout, l
     private, message = private_files(work, repository, tip), f"{work.title}\n\nCard: {work.id}"
     commits.commit_everything(checkout, work.branch, message, private)
     commits.forget_private(checkout, tip, message, private)
+    setting_aside.put_back(work, checkout)
     return checkout, private
 
 
@@ -119,6 +144,7 @@ def _prepare_review(card: Card, reviewed: Card) -> Prepared:
 
 def _detach_at(card: Card, checkout: Checkout, commit: str, *, afresh: bool = False) -> None:
     repository = checkout.repository
+    repository.obtain(commit)
     if not repository.resolve(commit):
         raise WorkspaceError(f"The repository {repository.path} has no commit {commit[:12]}. Fetch or restore it.")
     with repository.lock():
@@ -142,6 +168,7 @@ def _merge_sources(card: Card, checkout: Checkout, base: Base, private: list[str
     repository, merged = checkout.repository, list[Card]()
     for source in sources(card):
         commit = _commit_of(source, checkout, base)
+        repository.obtain(commit)
         if not repository.resolve(commit):
             raise WorkspaceError(
                 f"{card.id} builds on {source.id}, whose commit {commit[:12]} is not in {repository.path}. "

@@ -31,7 +31,7 @@ ON_ANY_BOARD = [
 ]
 ON_CODE = ("reclaim", "request-changes", "approve", "reopen", "merge", "push", "finalize", "mempalace")
 # These need a scene of their own, and are tried beside the feature that offers them.
-WITH_THEIR_FEATURES = ("specify", "decompose", "stage")
+WITH_THEIR_FEATURES = ("ship", "specify", "decompose", "stage")
 
 
 def test_every_button_is_tried():

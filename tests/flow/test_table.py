@@ -59,6 +59,7 @@ VERBS = {
     "mempalace": ({}, {"archived": "archived"}),
     "merge": ({}, {}),  # These two need a commit, which these cards lack.
     "push": ({}, {}),
+    "ship": ({}, {}),  # Only a team's Build card.
 }
 ON_ANY_CARD = {"attachments", "comment", "show"}
 ON_ITS_OWN_CARD = {*ON_ANY_CARD, "attach", "block", "solve", "request-review", "wormhole", "heartbeat"}

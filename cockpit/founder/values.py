@@ -39,7 +39,9 @@ def current_values(command: type[Command], given: QueryDict, actor: Actor) -> di
     else:
         return {}
     stored = {each.name: each.value_from_object(row) for each in row._meta.concrete_fields} | special
-    settable = (each for each in command.parameters() if each.name in stored and not each.arg.positional)
+    settable = (
+        each for each in command.parameters() if each.name in stored.keys() - {"board"} and not each.arg.positional
+    )
     return {each.flag: _as_typed(stored[each.name]) for each in settable}
 
 

@@ -69,6 +69,10 @@ class Config:
     def dispatching(self, on: bool) -> str:
         return self._edited(lambda settings: _child(settings, "kanban", CommentedMap).update({_DISPATCH: on}))
 
+    def holding(self, value: Any) -> str:
+        """The section with this in place of all that it held."""
+        return self._edited(lambda settings: settings.update({self.name: value}))
+
     def _edited(self, edit: Callable[[Any], None]) -> str:
         whole = self.text_with(self.section)
         newline = "\r\n" if "\r\n" in whole else "\n"
@@ -85,9 +89,15 @@ class Config:
             raise RefusalError(f"{self.path} is not valid: {error}. Correct it, and try again.") from None
         except YAMLError:
             pass
+        by_hand = _BY_HAND.get(self.name, "change it yourself")
         raise RefusalError(
-            f"The {self.name} section of {self.path} cannot be changed safely. Simplify it, or {_BY_HAND[self.name]}."
+            f"The {self.name} section of {self.path} cannot be changed safely. Simplify it, or {by_hand}."
         )
+
+
+def narrowed(text: str, narrow: Callable[[Any], None]) -> str:
+    """The whole file after `narrow` has taken settings out. The rest keep their spelling."""
+    return _rewrite(text, narrow)
 
 
 def _load(text: str) -> Any:

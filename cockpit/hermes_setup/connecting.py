@@ -67,6 +67,21 @@ def connect(
     return _carry_out({name: partial(plan, name) for name in names or known}, dry_run)
 
 
+def is_connected(name: str, folder: Path) -> bool:
+    recorded = str(folder) in files.read_connections()
+    return recorded and not any(step.text for step in _plan_connection(name, folder, stop_dispatcher=False))
+
+
+def connect_folder(name: str, folder: Path) -> None:
+    """The part of connecting that is in Hermes, for a caller that makes the profile here itself."""
+    _carry_out({name: partial(_plan_connection, name, folder, stop_dispatcher=False)}, dry_run=False)
+
+
+def disconnect_folder(folder: Path) -> None:
+    if connection := files.read_connections().get(str(folder)):
+        _carry_out({connection.profile: partial(_plan_removal, connection)}, dry_run=False)
+
+
 def dispatching_profiles() -> list[str]:
     """Those whose gateway would go on working Hermes's own cards. One that Hermes cannot read has no gateway."""
     root, found = hermes_root(os.environ), []

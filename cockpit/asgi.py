@@ -9,6 +9,7 @@ from django.core.asgi import get_asgi_application
 pages = get_asgi_application()
 
 from cockpit.front import guarded, refuse  # noqa: E402
+from cockpit.hosting.gateway import with_apps  # noqa: E402
 from cockpit.live.socket import PageSocket  # noqa: E402
 from cockpit.tenant.instance import STATIC_FILES  # noqa: E402
 
@@ -31,3 +32,5 @@ async def tenants_http(scope: Any, receive: Any, send: Any) -> None:
 
 _http = tenants_http if settings.COCKPIT_MODE == "tenant" else http
 application = guarded(ProtocolTypeRouter({"http": _http, "websocket": PageSocket.as_asgi()}))
+if settings.COCKPIT_MODE != "tenant":
+    application = with_apps(application)

@@ -25,6 +25,9 @@ class VariableForm(forms.ModelForm):  # type: ignore[type-arg]
             self.initial["value"] = ""
             self.fields["value"].widget.attrs["placeholder"] = "Stored. Type a new value to replace it."
 
+    def clean_tools(self) -> object:
+        return self.cleaned_data["tools"] or {}
+
     def clean(self) -> dict[str, Any]:
         super().clean()
         if self.holds_secret and self.cleaned_data.get("value") == "":
@@ -60,6 +63,7 @@ class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
     command = TextField(rows=2, help_text=Profile._meta.get_field("command").help_text)
     instructions = TextField(rows=5, help_text=Profile._meta.get_field("instructions").help_text)
     skills = LinesField(rows=3, help_text="One a line. Every run loads them.")
+    capabilities = LinesField(rows=2, help_text="One a line: browser, debugger.")
     allowed_tools = LinesField(rows=3, label="Permission rules", help_text="One a line, such as Bash(npm test:*).")
     max_runtime = SecondsField(label="Longest run", help_text="Such as 90m or 4h. A card may set its own.")
     max_silence = SecondsField(label="Longest silence", help_text="A run with no output or heartbeat then ends.")
@@ -90,7 +94,21 @@ class ProfileAdmin(CockpitAdmin):
         who = ["name", *(["role"] if obj else []), "description", *(["time_zone"] if obj and obj.user_id else [])]
         return [
             (None, {"fields": who}),
-            ("Engine", {"fields": ["engine", "model", "command", "instructions", "skills", "allowed_tools"]}),
+            (
+                "Engine",
+                {
+                    "fields": [
+                        "engine",
+                        "model",
+                        "command",
+                        "instructions",
+                        "skills",
+                        "allowed_tools",
+                        "capabilities",
+                        "tools",
+                    ]
+                },
+            ),
             ("Review", {"fields": ["is_reviewer", "requires_review"]}),
             ("Limits", {"fields": ["max_running", "max_runtime", "max_silence", "confined"]}),
         ]

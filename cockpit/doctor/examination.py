@@ -12,7 +12,7 @@ from functools import partial
 from django.conf import settings
 from django.db import DatabaseError
 
-from cockpit.doctor import cards, engines, hermes, machine, repositories
+from cockpit.doctor import cards, engines, hermes, hosting, machine, repositories
 from cockpit.doctor.findings import Check, Finding, Probe, fault, ok, warning
 from profiles.models import Variable
 
@@ -37,6 +37,8 @@ TOPICS = {
     "plugin": Topic("Hermes plugin", hermes.plugin, "No Hermes profile is connected, and none is needed."),
     "hermes-dispatcher": Topic("Hermes's own dispatcher", hermes.dispatcher, "No connected Hermes dispatches cards."),
     "git": Topic("Git", repositories.check),
+    "capabilities": Topic("Capabilities", hosting.capabilities, "No profile has further tools."),
+    "apps": Topic("Hosted apps", hosting.apps, "No hosted app has failed."),
     "jobs": Topic("Jobs", machine.jobs, "No job is failing."),
     "graph": Topic("Card graph", cards.graph, "Every queued card has an owner that can run it, and none is stranded."),
     "recovery": Topic("Stopped cards", cards.recovery, "No card is blocked or has given up, and no run is silent."),

@@ -6,8 +6,10 @@ from kanban.actor import Actor
 from kanban.flow.boards import SetBoard
 from kanban.flow.command import Command, Parameter
 from kanban.flow.editing import Edit
+from kanban.flow.hosting import SetHosting
 from kanban.flow.routines import EditRoutine
 from kanban.flow.stages import SetStages
+from kanban.hosting.adapter import hosting_of
 from kanban.models import Board, Card, Routine
 from kanban.queries.lookup import find_board, find_card
 from profiles.models import Profile, Tenant
@@ -27,6 +29,9 @@ def current_values(command: type[Command], given: QueryDict, actor: Actor) -> di
     if command is Edit:
         row = find_card(name_in(given, "id"), actor)
         special = {"workspace": f"{row.workspace_kind}:{row.workspace_path}".removesuffix(":")}
+    elif command is SetHosting:
+        row = find_board(name_in(given, "slug"), actor)
+        special = {name: _as_typed(value) for name, value in SetHosting.values_of(hosting_of(row.slug)).items()}
     elif command is SetBoard:
         row = find_board(name_in(given, "slug"), actor)
         special = {"max_running": str(row.max_running or 0)}

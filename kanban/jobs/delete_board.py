@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from kanban.actor import founder
 from kanban.folders import home, run_folder
+from kanban.hosting.control import clear_board
 from kanban.lifecycle.events import record_general
 from kanban.models import Allowance, Attachment, Board, Card, Comment, Job, WorkspaceKind
 from kanban.queries.board_life import scratch_folders
@@ -24,6 +25,8 @@ def run(job: Job) -> timedelta | None:
     board = Board.objects.filter(slug=job.payload["board"], archived=True).first()
     if board is None:
         return None
+    if not clear_board(board):
+        return timedelta(seconds=1)
     owed = Job.objects.filter(card__board=board)
     if board.runs.filter(ended_at=None).exists() or owed.filter(failures=0, due_at__lte=timezone.now()).exists():
         return timedelta(seconds=1)

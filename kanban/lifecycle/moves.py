@@ -5,6 +5,7 @@ from typing import Any
 from django.utils import timezone
 
 from kanban.actor import DISPATCHER, Actor
+from kanban.hosting.control import notice_archived
 from kanban.jobs import enqueue
 from kanban.lifecycle import stages
 from kanban.lifecycle.events import append, update
@@ -51,6 +52,8 @@ def move(
 
     if status == Status.WITH_HUMAN and card.original.workspace_kind == WorkspaceKind.WORKTREE:
         enqueue("prepare_workspace", card)
+    if status == Status.ARCHIVED and card.workspace_kind == WorkspaceKind.WORKTREE:
+        notice_archived(card)
     if {previous, status} & _MATTERS_TO_CHILDREN:
         _reconsider_children(card)
 

@@ -59,6 +59,7 @@ VERBS = {
     "mempalace": ({}, {"archived": "archived"}),
     "merge": ({}, {}),  # These two need a commit, which these cards lack.
     "push": ({}, {}),
+    **dict.fromkeys(("open-app", "show-app", "stop-app", "restart-app"), ({}, {})),  # These need a worktree.
     "ship": ({}, {}),  # Only a team's Build card.
 }
 ON_ANY_CARD = {"attachments", "comment", "show"}

@@ -12,7 +12,7 @@ from django.conf import settings
 from cockpit.hermes_setup import files
 from cockpit.review.setting_up import make_and_connect
 from kanban.errors import RefusalError
-from kanban.models import Board, WorkspaceKind
+from kanban.models import Board
 from kanban.plans import yaml_text
 from profiles.hermes_home import hermes_root, profile_folder
 from profiles.models import EngineName, Profile
@@ -47,12 +47,9 @@ def missing(board: Board) -> list[str]:
         for lack in _lacks(profile, board):
             needed_by[lack].append(profile.name)
     found = [f"{', '.join(names)}: {lack}" for lack, names in needed_by.items()]
-    if not board.repository or board.default_workspace != WorkspaceKind.WORKTREE:
-        repository = "" if board.repository else " --repository PATH"
-        found.append(
-            "Tickets get no worktree, so they cannot change a project. "
-            f"Run `cockpit flow set-board {board.slug}{repository} --workspace worktree`."
-        )
+    if not board.repository:
+        way = f"`cockpit flow set-board {board.slug} --repository PATH`"
+        found.append(f"The board has no repository, so tickets get no worktree. Give it one with {way}.")
     return found
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from django.core.exceptions import ValidationError
+
 from kanban.models import Cardinality, Layer
 from kanban.organization import schemas
 from kanban.organization.documents import (
@@ -18,7 +20,7 @@ from kanban.organization.documents import (
 from kanban.organization.files import ROOT_FILE, Files
 from kanban.organization.reader import Origin, Reader, WrittenSkill, refusal
 from kanban.organization.schemas import Place
-from profiles.capabilities import check_capabilities, check_tools
+from profiles.capabilities import validate_capabilities, validate_tools
 from profiles.models import NAME_PATTERN, NAME_RULE, EngineName
 
 _DESCRIPTION_OF_A_PROFILE = 500
@@ -127,7 +129,7 @@ class _Drawing:
         if twin := next((role for role in self.blueprint.roles if role.profile == profile), None):
             self.reader.fault(file, place, f"{twin.origin.file} also makes the profile {profile}. Rename one.")
         written = {name: shared_skills[name] for name in agent.skills if name in shared_skills} | own_skills
-        self.checked(file, (*place, "capabilities"), check_capabilities, agent.capabilities)
+        self.checked(file, (*place, "capabilities"), validate_capabilities, agent.capabilities)
         settings = {
             "description": " ".join(agent.description.split())[:_DESCRIPTION_OF_A_PROFILE],
             "instructions": agent.instructions,
@@ -171,8 +173,8 @@ class _Drawing:
         for name, tool, its_file, its_place in found:
             if name in tools:
                 self.reader.fault(its_file, its_place, f"The role has two tools named {name}. Keep one.")
-            tools[name] = {"command": [*tool.command, *tool.args]}
-            self.checked(its_file, its_place, check_tools, {name: tools[name]})
+            tools[name] = {"command": [*tool.command, *tool.args]} | ({"env": tool.env} if tool.env else {})
+            self.checked(its_file, its_place, validate_tools, {name: tools[name]})
         return tools
 
     def contract(self, given: object, file: str, place: Place) -> schemas.Schema:
@@ -185,8 +187,8 @@ class _Drawing:
     def checked(self, file: str, place: Place, check: Callable[[Any], object], value: object) -> None:
         try:
             check(value)
-        except ValueError as error:
-            self.reader.fault(file, place, f"{str(error).rstrip('.')}.")
+        except ValidationError as error:
+            self.reader.fault(file, place, error.messages[0])
 
     def check_nothing_is_astray(self) -> None:
         for file in self.reader.files:

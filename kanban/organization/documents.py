@@ -51,7 +51,8 @@ class ToolDocument(Document):
     """An MCP server."""
 
     command: Argv
-    args: Annotated[list[Text], BeforeValidator(_words)] = []
+    args: Argv = []
+    env: dict[str, Text] = {}
 
 
 class AgentDocument(Document):

@@ -1,24 +1,31 @@
-"""Planning runs. They take a slot and budget and are supervised as any run is, but their card stays in triage."""
+"""Planning runs, and the turns of conversations. They take a slot and budget as any run does, but move no card."""
 
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
 from kanban.actor import DISPATCHER
+from kanban.conversations import briefing, turns
+from kanban.conversations.queries import why_it_waits
+from kanban.conversations.speech import Speech
 from kanban.dispatch.agent import Agent
 from kanban.dispatch.claim import engine_of, new_run
+from kanban.dispatch.kept import as_text, log_parts
 from kanban.dispatch.slots import Slots
 from kanban.dispatch.supervisor import Supervisor
 from kanban.folders import run_folder
 from kanban.lifecycle import limits
 from kanban.lifecycle.events import update
-from kanban.models import Card, Machine, Plan, PlanState, Run, WorkspaceKind
+from kanban.models import Card, Conversation, Machine, Message, Outcome, Plan, PlanState, Run, WorkspaceKind
 from kanban.plans import drafting
 from kanban.plans.ending import close, tell
 from kanban.prepared import prepared
+from kanban.redaction import masker
 from kanban.transaction import announce, write
 from kanban.workspaces.base import Prepared, WorkspaceError
 from kanban.workspaces.removal import remove_tree
+from profiles.engines import engine_named
 from profiles.engines.base import Assignment
 from profiles.models import EngineName, Profile
 
@@ -26,7 +33,13 @@ from profiles.models import EngineName, Profile
 _CONFINED = (EngineName.HERMES, EngineName.CLAUDE, EngineName.CODEX)
 
 
-_queued = prepared(lambda: Plan.objects.filter(state=PlanState.QUEUED).values_list("state")[:1])
+_queued = prepared(
+    lambda: (
+        Plan.objects.filter(state=PlanState.QUEUED)
+        .values_list("board")
+        .union(Conversation.objects.filter(due_at__isnull=False).values_list("board"), all=True)[:1]
+    )
+)
 
 
 def any_queued() -> bool:
@@ -44,9 +57,11 @@ def queue_automatic_plans() -> None:
 
 
 def claim_planning(machine: Machine) -> Run | None:
-    """Those that a founder asked for come first."""
+    """A turn comes first, as a founder is waiting for it, and then the plans that a founder asked for."""
     with write(quietly=True):
         slots = Slots(machine.id, machine.max_runs)
+        if not slots.machine_is_full and (run := _claim_turn(slots, machine)):
+            return run
         queued = Plan.objects.filter(state=PlanState.QUEUED).select_related("card__board")
         for plan in [] if slots.machine_is_full else queued.order_by("automatic", "created_at"):
             assert plan.card is not None  # Only a card is planned by an agent.
@@ -71,6 +86,22 @@ def _start(plan: Plan, card: Card, planner: Profile, usable: list[Profile], mach
     update(plan, state=PlanState.DRAFTING)
     tell(plan, DISPATCHER, "planning", run=run, run_id=run.id, planner=planner.name)
     return run
+
+
+def _claim_turn(slots: Slots, machine: Machine) -> Run | None:
+    for conversation in Conversation.objects.filter(due_at__isnull=False).order_by("due_at"):
+        if conversation.runs.filter(ended_at=None).exists() or why_it_waits(conversation, slots):
+            continue
+        agent, about = Profile.objects.get(name=conversation.agent), conversation.about
+        usable = slots.usable_chain(agent)
+        lender = next((profile for profile in usable if profile.name not in conversation.tried), usable[0])
+        run = new_run(conversation, agent, machine, **engine_of(lender, about))
+        conversation.messages.create(kind=Message.Kind.REPLY, author=agent.name, run=run)
+        update(conversation, due_at=None)
+        turns.tell(conversation, DISPATCHER, "chat_turn_started", run_id=run.id)
+        announce()
+        return run
+    return None
 
 
 def _as_if(planner: Profile, card: Card) -> Card:
@@ -111,11 +142,14 @@ class PlanningSupervisor(Supervisor):
         remove_tree(self.folder)
         self.folder.mkdir(parents=True)
         try:
-            notes = _furnish(self.run, self.folder)
+            notes = self.furnish()
         except WorkspaceError as error:
             self.note_fault(error)
             return None
         return None if self.news.stopped_by else Prepared(self.folder, notes=notes)
+
+    def furnish(self) -> str:
+        return _furnish(self.run, self.folder)
 
     def commit_workspace(self) -> None:
         pass
@@ -128,14 +162,90 @@ class PlanningSupervisor(Supervisor):
         super().settle()
 
 
+class TurnAgent(PlanningAgent):
+    """Its reply is put together from the log's start, so a server that adopts the run stores the same text."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.speech = Speech(self.engine)
+
+    def context(self) -> str:
+        return briefing.context_for(self.run)
+
+    def assignment(self, workspace: Prepared, url: str) -> Assignment:
+        usual, name = super().assignment(workspace, url), str(self.run.conversation_id)
+        # Hermes offers the board's tools only to a process that has a task.
+        environment = usual.environment | {"HERMES_KANBAN_TASK": name}
+        return replace(usual, card_id=name, environment=environment, conversing=True)
+
+    def take(self, lines: list[str]) -> None:
+        for line in lines:
+            self.engine.read(line, self.report)
+            self.speech.hear(line)
+        if not lines:
+            return
+        text, doing = self.speech.text(masker()), self.speech.doing
+        if (text, doing) != (self.run.reply.text, self.run.step):
+            with write(quietly=True):
+                update(self.run.reply, text=text)
+                update(self.run, step=doing)
+
+    def conclude(self) -> tuple[Outcome | None, str]:
+        """Its words or its draft are its result."""
+        failure, error = super().conclude()
+        if failure not in (None, Outcome.NO_RESULT, Outcome.DENIED):
+            return failure, error
+        if Message.objects.filter(run=self.run).exclude(text="", plan=None).exists():
+            return None, ""
+        return (failure, error) if failure == Outcome.DENIED else (Outcome.NO_RESULT, "It ended without a word.")
+
+    @property
+    def last_words(self) -> str:
+        """They are in the conversation. A run's summary is searched as its card's."""
+        return ""
+
+
+class TurnSupervisor(PlanningSupervisor):
+    agent_class = TurnAgent
+    tick_seconds = 0.08
+
+    def furnish(self) -> str:
+        try:
+            return super().furnish()
+        except WorkspaceError as error:
+            # Talking needs no files.
+            return masker().text(f"The project's files cannot be read just now. {error}")
+
+    def start_agent(self, agent: Agent, workspace: Prepared) -> None:
+        agent.start(workspace, self.url)
+
+    def settle(self) -> None:
+        if self.run.engine in (EngineName.CLAUDE, EngineName.HERMES):
+            _drop_pieces(self.run)
+        super().settle()
+
+
+def supervisor_for(run: Run) -> type[Supervisor]:
+    return TurnSupervisor if run.conversation_id else PlanningSupervisor if run.plan_id else Supervisor
+
+
+def _drop_pieces(run: Run) -> None:
+    """The log also has each message whole and masked, and the pieces may add up to a secret."""
+    engine = engine_named(run.engine)
+    for part in log_parts(run_folder(run.id) / "agent"):
+        with suppress(OSError):
+            lines = part.read_bytes().splitlines(keepends=True)
+            part.write_bytes(b"".join(line for line in lines if not engine.piece(as_text(line))))
+
+
 def _users_folder(run: Run) -> str:
-    in_folder = run.card.workspace_kind == WorkspaceKind.DIR
-    return run.card.workspace_path if in_folder and run.engine in _CONFINED else ""
+    in_folder = run.about.workspace_kind == WorkspaceKind.DIR
+    return run.about.workspace_path if in_folder and run.engine in _CONFINED else ""
 
 
 def _furnish(run: Run, folder: Path) -> str:
     """Returns what the agent is told about its folder."""
-    card = run.card
+    card = run.about
     if card.workspace_kind == WorkspaceKind.DIR or not (card.workspace_path or card.board.repository):
         files = _users_folder(run)
         return f"The card's files are in {files}, which you can read." if files else "It is an empty folder."

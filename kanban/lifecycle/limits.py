@@ -115,11 +115,17 @@ def on_new_run(card: Card) -> Iterator[Limit]:
     cause = f"{card.id} has run {runs} times today."
     key = f"card-runs:{card.id}:{midnight:%F}"
     yield Limit(key, board.max_card_runs, runs, cause, f"{board.max_card_runs} more runs")
+    yield from on_new_turn(card, card.assignee_id or "")
+
+
+def on_new_turn(card: Card, profile: str) -> Iterator[Limit]:
+    """A founder asks for each turn of a conversation, so the cap on one card's runs is not among these."""
+    board, midnight = card.board, period_start(Budget.Period.DAY)
     runs = sum(_board_runs(board.slug, midnight))
     cause = f"Board {board.slug} has had {runs} runs today."
     key = f"board-runs:{board.slug}:{midnight:%F}"
     yield Limit(key, board.max_board_runs, runs, cause, f"{board.max_board_runs} more runs", Scope.BOARD, board.slug)
-    yield from budgets(card, card.assignee_id or "")
+    yield from budgets(card, profile)
 
 
 def budgets(card: Card, profile: str, live: Run | None = None, *, measure: str = "") -> Iterator[Limit]:
@@ -132,7 +138,7 @@ def budgets(card: Card, profile: str, live: Run | None = None, *, measure: str =
         elif live:
             used = totals(Run.objects.filter(id=live.id)).of(budget.measure)
             amount = describe_amount(budget.measure, budget.amount)
-            cause = f"A run of {card.id} went past its budget of {amount}."
+            cause = f"A run of {live.card_id or 'the chat'} went past its budget of {amount}."
             yield Limit(f"budget:{budget.id}:{card.id}", budget.amount, used, cause, f"each run {amount} more")
 
 

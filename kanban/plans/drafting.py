@@ -47,7 +47,7 @@ def next_to_decompose(board: Board) -> Card | None:
     founders = Profile.objects.filter(user__isnull=False).values("name")
     fresh = board.cards.filter(lane=Lane.FOUNDERS, status=Status.TRIAGE, started_at=None, resume=Resume.WORK)
     return (
-        fresh.filter(under=None, made_by=None, created_by__in=founders)
+        fresh.filter(under=None, made_by=None, stage=None, created_by__in=founders)
         .filter(Q(assignee=None) | (Q(assignee__user=None) & ~Q(assignee__engine="")))
         .filter(~Exists(Plan.objects.filter(card=OuterRef("id"))))
         .filter(~Exists(Wormhole.objects.filter(card=OuterRef("id"), closed_at=None)))

@@ -10,14 +10,20 @@ import re
 import stat
 import time
 from contextlib import ExitStack
+from datetime import timedelta
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
+
+from django.db.models import Exists, OuterRef
+from django.db.models.functions import Right
+from django.utils import timezone
 
 from kanban.actor import Actor
 from kanban.errors import ForbiddenError, RefusalError
 from kanban.folders import home
 from kanban.lifecycle.events import record
-from kanban.models import Attachment, Card
+from kanban.models import Attachment, Card, StoredFile
+from kanban.storage import errands, files, places
 from kanban.workspaces.location import location
 
 MAX_BYTES = 25 * 1024 * 1024
@@ -39,6 +45,7 @@ def store(
                 check_size(name, attachment.size, limit)
             copy.flush()
             os.fsync(copy.fileno())
+        files.share(attachment.path)
     except BaseException:
         attachment.path.unlink(missing_ok=True)
         raise
@@ -60,11 +67,26 @@ def store_file(
 
 def store_path(card: Card, actor: Actor, path: str, filename: str = "", content_type: str = "") -> Attachment:
     """A founder may name any file, and a run only one in its workspace."""
+    check_may_name_files(actor)
+    machine = None if places.is_callers_own(actor, path) else places.holder(card)
+    return Attachment(**errands.ask(machine, "store", card.id, path, actor.run is not None, filename, content_type))
+
+
+def check_may_name_files(actor: Actor) -> None:
     if not actor.run and actor.role not in ("owner", "founder"):
         raise ForbiddenError("This credential cannot read the cockpit's files. Send the content, in base64.")
-    workspace = location(card)
+
+
+def store_here(card_id: str, path: str, confined: bool, filename: str = "", content_type: str = "") -> dict[str, Any]:
+    """On the machine that has the file. Returns the fields of its row."""
+    workspace = location(Card.objects.get(id=card_id))
     file = workspace / os.path.expanduser(path)  # noqa: PTH111
-    return store_file(card.id, file, filename, content_type, inside=workspace if actor.run else None)
+    stored = store_file(card_id, file, filename, content_type, inside=workspace if confined else None)
+    return {name: getattr(stored, name) for name in ("card_id", "key", "filename", "content_type", "size")}
+
+
+def bring_here(card_id: str) -> None:
+    files.bring(each.path for each in Attachment.objects.filter(card=card_id))
 
 
 def keep(attachment: Attachment, card: Card, actor: Actor, *, is_artifact: bool = False) -> None:
@@ -73,7 +95,7 @@ def keep(attachment: Attachment, card: Card, actor: Actor, *, is_artifact: bool 
     record(card, actor, "attached", attachment_id=attachment.id, filename=attachment.filename, size=attachment.size)
 
 
-def document(attachment: Attachment) -> dict[str, Any]:
+def document(attachment: Attachment, reader: Card | None = None) -> dict[str, Any]:
     """As Hermes lists one."""
     return {
         "id": attachment.id,
@@ -81,7 +103,7 @@ def document(attachment: Attachment) -> dict[str, Any]:
         "content_type": attachment.content_type,
         "size": attachment.size,
         "uploaded_by": attachment.uploaded_by,
-        "stored_path": str(attachment.path),
+        "stored_path": places.whereabouts(attachment, reader),
         "created_at": int(attachment.created_at.timestamp()),
     }
 
@@ -94,6 +116,14 @@ def sweep(older_than: float = _ORPHAN_SECONDS) -> None:
         for file in folder.glob("[0-9a-f]" * 32):
             if file.name not in kept and file.lstat().st_ctime <= before:
                 file.unlink(missing_ok=True)
+
+
+def sweep_stored(older_than: float = _ORPHAN_SECONDS) -> None:
+    """What is in the database with no row to claim it, such as an answer that came too late."""
+    claimed = Attachment.objects.filter(key=Right(OuterRef("name"), 32))
+    old = StoredFile.objects.filter(run=None, changed_at__lte=timezone.now() - timedelta(seconds=older_than))
+    for file in list(old.exclude(Exists(claimed))):
+        file.delete()
 
 
 def check_size(name: str, size: int, limit: int | None = MAX_BYTES) -> None:

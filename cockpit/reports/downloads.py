@@ -7,6 +7,7 @@ from django.views.decorators.http import require_safe
 
 from kanban.attachments import safe_name
 from kanban.models import Attachment
+from kanban.storage.files import open_file
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _POLICY = "sandbox; default-src 'none'; frame-ancestors 'none'"
@@ -22,7 +23,8 @@ def shown_as(attachment: Attachment) -> str:
 
 def download(attachment: Attachment, *, inline: bool = False) -> HttpResponse:
     try:
-        content = attachment.path.read_bytes()
+        with open_file(attachment.path) as source:
+            content = source.read()
     except FileNotFoundError:
         raise Http404 from None
     shown = shown_as(attachment) if inline else ""

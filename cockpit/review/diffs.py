@@ -44,6 +44,7 @@ def lines(request: HttpRequest, card_id: str, old: str, new: str, number: str, s
     work = diff.reviewed_work(find_card(card_id, actor_of(request)))
     try:
         repository = repository_of(work)
+        repository.obtain(new, old)
         changes = diff.changes_between(repository.path, old, new)
         if int(number) >= len(changes):
             raise Http404

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Generator
 from contextlib import closing
 
 from asgiref.sync import sync_to_async
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
@@ -19,7 +20,7 @@ def page(request: HttpRequest, card_id: str, run_id: str) -> HttpResponse:
     run, logs, log = _find(request, card_id, run_id)
     before, after = request.GET.get("before", ""), request.GET.get("after")
     context = {"run": run, "card": run.card, "logs": logs, "log": log, "error": plain(run.error)}
-    context["elsewhere"] = run.machine_id != machine_id()
+    context["elsewhere"] = run.machine_id != machine_id() and not settings.COCKPIT_CLUSTER
     context["at_the_end"] = not before and after is None
     if log and "X-Refresh" not in request.headers:
         context["page"] = read_page(log, before=before, after=after)

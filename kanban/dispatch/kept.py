@@ -150,8 +150,11 @@ def _nameless_file(secrets: tuple[bytes, ...], folder: Path) -> Iterator[list[in
 
 def log_parts(folder: Path, stream: str = "stdout") -> list[Path]:
     """Oldest first. Past three parts, the middle of a log has been dropped."""
-    parts = (folder / f"{stream}.log{suffix}" for suffix in (".first", ".previous", ""))
-    return [part for part in parts if part.exists()]
+    return [part for part in possible_parts(folder, stream) if part.exists()]
+
+
+def possible_parts(folder: Path, stream: str) -> list[Path]:
+    return [folder / f"{stream}.log{suffix}" for suffix in (".first", ".previous", "")]
 
 
 def as_text(output: bytes) -> str:

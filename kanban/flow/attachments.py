@@ -5,6 +5,7 @@ import io
 from typing import Annotated, BinaryIO, cast
 from urllib.parse import unquote, urlsplit
 
+from django.conf import settings
 from django.db import transaction
 from django.template.defaultfilters import filesizeformat
 from pydantic import Field, PrivateAttr
@@ -17,6 +18,7 @@ from kanban.flow.fields import Arg, FilledText, Line, Text
 from kanban.lifecycle.events import record
 from kanban.models import Attachment, Card
 from kanban.queries.lookup import find_card
+from kanban.storage import errands, files
 
 _Name = Annotated[Line, Arg("The name to keep it under.", "name", "NAME")]
 _Type = Annotated[Line, Arg("Its media type. By default, guessed from its name.", metavar="TYPE")]
@@ -98,15 +100,20 @@ class ListAttachments(CardCommand):
     open_to_runs = True
     own_card_only = False
 
+    def inspect(self, actor: Actor) -> None:
+        if actor.run and settings.COCKPIT_CLUSTER and (card := find_card(self.task_id, actor)).attachments.exists():
+            errands.ask(actor.run.machine, "bring", card.id)
+
     def apply(self, card: Card, actor: Actor) -> Reply:
-        kept = list(card.attachments.all())
+        kept = [attachments.document(each, actor.run and actor.run.card) for each in card.attachments.all()]
         lines = [
-            f"{each.id}  {each.filename}  {filesizeformat(each.size)}  by {each.uploaded_by}  {each.path}"
+            f"{each['id']}  {each['filename']}  {filesizeformat(each['size'])}  by {each['uploaded_by']}  "
+            f"{each['stored_path']}"
             for each in kept
         ]
         return Reply(
             "\n".join(lines) or f"{card.id} has no attachments.",
-            {"task_id": card.id, "attachments": list(map(attachments.document, kept))},
+            {"task_id": card.id, "attachments": kept},
         )
 
 
@@ -128,5 +135,5 @@ class Detach(Command):
         card, name, file = attachment.card, attachment.filename, attachment.path
         attachment.delete()
         record(card, actor, "attachment_removed", attachment_id=self.attachment_id, filename=name)
-        transaction.on_commit(lambda: file.unlink(missing_ok=True), robust=True)
+        transaction.on_commit(lambda: files.delete(file), robust=True)
         return Reply(f"Removed {name} from {card.id}.", {"task_id": card.id, "attachment_id": self.attachment_id})

@@ -36,10 +36,10 @@ class SetDefaultWorkdir(Command):
 
     def inspect(self, actor: Actor) -> None:
         folder = Path(self.path)
-        if self.url and not (self.path and settings.COCKPIT_CLUSTER):
-            raise UsageError(
-                "--remote is for a repository that several machines share. Give its path, or leave it out."
-            )
+        if self.url and not self.path:
+            raise UsageError("--remote needs the repository's path too. Give it.")
+        if self.url and not settings.COCKPIT_CLUSTER:
+            raise UsageError("--remote is for a repository that several machines share. Leave it out.")
         if self.path and settings.COCKPIT_CLUSTER:
             check_shared(self.path, self.url)
             return

@@ -3,14 +3,18 @@
 import contextlib
 from datetime import timedelta
 
+from django.utils import timezone
+
 from kanban.models import Board, Job, Landing
+from kanban.transaction import write
 from kanban.workspaces import pull_requests
-from kanban.workspaces.base import WorkspaceError
+from kanban.workspaces.base import RemoteAwayError, WorkspaceError
 from kanban.workspaces.bases import base_of
 from kanban.workspaces.landing import NeedsReworkError, fail, land
 from kanban.workspaces.repository import repository_of
 
 _SOON = timedelta(seconds=1)
+_PATIENCE = timedelta(minutes=30)
 
 
 def run(job: Job) -> timedelta | None:
@@ -30,6 +34,10 @@ def run(job: Job) -> timedelta | None:
         with contextlib.suppress(BlockingIOError), repository.lock("landing", wait=False):
             return (pull_requests.open_request if by_request else land)(landing, base_of(card, repository))
     except (WorkspaceError, NeedsReworkError) as error:
+        if isinstance(error, RemoteAwayError) and timezone.now() < landing.requested_at + _PATIENCE:
+            with write():
+                Landing.objects.filter(id=landing.id).update(detail=str(error))
+            return 5 * _SOON
         fail(landing, error)
         return None
     return _SOON

@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from kanban.dispatch.kept import Kept, LogFollower, as_text, log_parts
-from kanban.folders import run_folder
+from django.conf import settings
+
+from kanban.dispatch.kept import Kept, LogFollower, as_text, log_parts, possible_parts
+from kanban.folders import home, run_folder
 from kanban.masking import Masker
-from kanban.models import Run
+from kanban.models import Run, StoredFile
 from kanban.models.imported import IMPORTED_MACHINE
 from kanban.redaction import masker, redact_chunks
+from kanban.storage.blocks import Content
 from profiles.engines import engine_named
 from profiles.engines.base import Entry
 
@@ -28,6 +31,8 @@ _MAX_BYTES_READ = 4 * 1024 * 1024
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_Bytes = mmap.mmap | bytes | Content
 
 # In the order of a run's steps: its name, its label, the step's folder and the stream.
 _LOGS = (
@@ -49,10 +54,15 @@ class Log:
     engine: str = ""  # Empty for plain output.
     # Its keeper masked it, unless it was imported or a secret was set later.
     masker: Callable[[], Masker] = Masker
+    stored: tuple[StoredFile, ...] = ()  # Among several machines: its parts, oldest first.
 
     @property
     def parts(self) -> list[Path]:
         return log_parts(self.folder, self.stream)
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.stored if settings.COCKPIT_CLUSTER else self.parts)
 
     @property
     def size(self) -> int:
@@ -92,8 +102,8 @@ class Page:
 
 
 class _Part(NamedTuple):
-    inode: int  # A part is renamed as it ages, so this is what a cursor names.
-    data: mmap.mmap | bytes
+    inode: int  # A part is renamed as it ages, so this is what a cursor names. A stored one has its id.
+    data: _Bytes
     end: int  # Where its last finished line ends.
 
 
@@ -105,6 +115,9 @@ class _Place(NamedTuple):
 def logs_of(run: Run) -> list[Log]:
     """Those that exist. Standard error counts only if something was written to it."""
     folder = run_folder(run.id)
+    stored = {home() / file.name: file for file in run.stored_logs.all()} if settings.COCKPIT_CLUSTER else {}
+    for file in stored.values():
+        file.growing &= run.ended_at is None  # Its worker may have gone without a last word.
     logs = (
         Log(
             name,
@@ -113,10 +126,11 @@ def logs_of(run: Run) -> list[Log]:
             stream,
             run.engine if name == "agent" and run.machine_id != IMPORTED_MACHINE else "",
             masker,
+            tuple(stored[path] for path in possible_parts(folder / step, stream) if path in stored),
         )
         for name, label, step, stream in _LOGS
     )
-    return [log for log in logs if (log.size if log.stream == "stderr" else log.parts)]
+    return [log for log in logs if log.exists and (log.stream != "stderr" or log.size)]
 
 
 def read_page(log: Log, *, before: str = "", after: str | None = None) -> Page:
@@ -159,6 +173,9 @@ def plain(text: str) -> str:
 
 @contextmanager
 def _opened(log: Log) -> Iterator[list[_Part]]:
+    if log.stored:
+        yield [_stored_part(file) for file in log.stored]
+        return
     growing = Kept(log.folder, mark=0).is_live
     with ExitStack() as stack:
         parts: dict[int, _Part] = {}
@@ -171,6 +188,11 @@ def _opened(log: Log) -> Iterator[list[_Part]]:
                 unfinished = growing and path.suffix == ".log"
                 parts[status.st_ino] = _Part(status.st_ino, data, data.rfind(b"\n") + 1 if unfinished else len(data))
         yield list(parts.values())
+
+
+def _stored_part(file: StoredFile) -> _Part:
+    data = Content(file)
+    return _Part(file.id, data, data.rfind(b"\n", 0, file.size) + 1 if file.growing else file.size)
 
 
 def _locate(parts: list[_Part], cursor: str) -> _Place | None:
@@ -220,7 +242,7 @@ def _gather(
 
 
 def _items(
-    data: mmap.mmap | bytes, start: int, end: int, entries: Callable[[str], list[Entry]] | None, using: Masker
+    data: _Bytes, start: int, end: int, entries: Callable[[str], list[Entry]] | None, using: Masker
 ) -> list[Item]:
     if entries is None or end - start > LogFollower.MAX_LINE:
         return [_item(using, "output", as_text(data[start : min(end, start + 8 * MAX_TEXT)]).removesuffix("\n"))]

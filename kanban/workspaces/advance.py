@@ -4,6 +4,7 @@ from pathlib import Path
 
 from kanban.workspaces.base import WorkspaceError
 from kanban.workspaces.bases import Base
+from kanban.workspaces.clones import Clone
 from kanban.workspaces.repository import lock_in_the_way
 
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
@@ -33,7 +34,9 @@ def check_movable(base: Base) -> Path | None:
 
 
 def advance(base: Base, old: str, new: str) -> bool:
-    """False, with nothing changed, if the branch is no longer at `old`."""
+    """False, with nothing changed, if the branch is no longer at `old`. A clone moves the remote's branch."""
+    if isinstance(base.repository, Clone):
+        return base.repository.publish(new, base.branch)
     checkout = check_movable(base)
     if base.local() != old:
         return False
@@ -61,4 +64,4 @@ def undo_half_advance(base: Base, new: str) -> None:
 
 
 def _checkout_of(base: Base) -> Path | None:
-    return next(iter(base.repository.checkouts_of(base.ref)), None)
+    return None if base.repository.is_clone else next(iter(base.repository.checkouts_of(base.ref)), None)

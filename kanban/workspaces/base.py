@@ -10,6 +10,14 @@ class WorkspaceError(Exception):
         self.shared = shared  # Every worktree card of the board would meet it too.
 
 
+class RemoteAwayError(WorkspaceError):
+    """It may mend by itself, so it is worth waiting for."""
+
+
+class ElsewhereError(WorkspaceError):
+    """The card's folder is on another worker, to which the card is now pinned. It needs no person."""
+
+
 @dataclass(frozen=True)
 class Prepared:
     path: Path

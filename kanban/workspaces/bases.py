@@ -8,6 +8,7 @@ from kanban.models import Card
 from kanban.workspaces.base import WorkspaceError
 from kanban.workspaces.repository import Repository
 
+CARD_BRANCHES = "lane/"
 FETCH_SECONDS = 20
 _PUSH_SECONDS = 900
 _OFFLINE_SECONDS = 60
@@ -36,7 +37,8 @@ class Base:
         return f"refs/remotes/{self.remote}/{self.branch}"
 
     def local(self) -> str:
-        return self.repository.resolve(self.ref)
+        """A clone has no say of its own."""
+        return "" if self.repository.is_clone else self.repository.resolve(self.ref)
 
     def fetched(self) -> str:
         return self.repository.resolve(self.fetched_ref) if self.remote else ""
@@ -47,7 +49,13 @@ class Base:
         return fetched if fetched and (not local or self.repository.contains(fetched, local)) else local
 
     def fetch(self) -> None:
-        """Being offline is no fault, and costs a burst of cards one wait between them."""
+        """Being offline is no fault, and costs a burst of cards one wait between them. A clone must be online."""
+        if self.repository.is_clone:
+            self.repository.fetch()
+            if not self.branch.startswith(CARD_BRANCHES):
+                # For agents and checks that name it. Git refuses while one of them has it checked out.
+                self.repository.attempt("branch", "--force", "--no-track", "--", self.branch, self.fetched_ref)
+            return
         if not self.remote:
             return
         with self.repository.lock("fetch"):
@@ -74,17 +82,21 @@ class Base:
 def base_of(card: Card, repository: Repository) -> Base:
     """The branch that the card started from, while that exists. Else its board's, else the one checked out."""
     work = card.original
+    repository.fetch()
     if work.base_branch and (base := Base(repository, work.base_branch)).tip():
         return base
     chosen = card.board.base_branch if repository.shared else ""
-    base = Base(repository, chosen or work.base_branch or repository.current_branch())
+    base = Base(repository, chosen or work.base_branch or repository.default_branch())
     if base.branch and base.tip():
         return base
     way = f"name another with `cockpit flow set-board {card.board_id} --base-branch BRANCH`"
-    if not repository.git("rev-list", "--max-count=1", "--all"):
+    if repository.is_clone:
+        lacks = f"has no branch {base.branch}. Push it" if base.branch else "has no default branch. Give it one"
+        cause = f"has a remote that {lacks}{f', or {way}' if repository.shared else ''}"
+    elif not repository.git("rev-list", "--max-count=1", "--all"):
         cause = "has no commits yet. Make a first commit there"
     elif base.branch:
         cause = f"has no branch {base.branch}. Make it{f', or {way}' if repository.shared else ''}"
     else:
         cause = f"has no branch checked out. Check one out{f', or {way}' if repository.shared else ''}"
-    raise WorkspaceError(f"The repository {repository.path} {cause}.", shared=repository.shared)
+    raise WorkspaceError(f"The repository {repository.source} {cause}.", shared=repository.shared)

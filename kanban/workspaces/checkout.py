@@ -72,7 +72,7 @@ class Checkout:
     def copy_in(self, names: list[str]) -> None:
         """Files that git does not carry, such as `.env`. One that is there already is left as it is."""
         for name in names:
-            source, target = self.repository.path / name, self.path / name
+            source, target = self.repository.source / name, self.path / name
             inside = target.parent.resolve().is_relative_to(self.path)
             if not source.exists() or not inside or target.exists() or target.is_symlink():
                 continue

@@ -83,6 +83,7 @@ def compare(card: Card, *, since_review: bool = False) -> Comparison | None:
     if not (since_review and work.reviewed_commit):
         return whole
     earlier = work.reviewed_commit
+    repository.obtain(earlier)
     changes = changes_between(repository.path, earlier, work.commit)
     earlier_base = _fork(repository, earlier, base)
     if earlier_base != base:

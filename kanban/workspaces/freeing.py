@@ -1,22 +1,32 @@
 """Letting go of an archived card's worktree and branch. Work that is nowhere else goes only when it is dropped."""
 
+from pathlib import Path
+
 from kanban.actor import DISPATCHER
+from kanban.folders import machine_id
 from kanban.lifecycle.events import record, update
 from kanban.models import Card, Landing
+from kanban.storage import pins
 from kanban.transaction import write
-from kanban.workspaces import worktrees
-from kanban.workspaces.base import WorkspaceError
-from kanban.workspaces.bases import base_of
+from kanban.workspaces import travel, worktrees
+from kanban.workspaces.base import RemoteAwayError, WorkspaceError
+from kanban.workspaces.bases import CARD_BRANCHES, base_of
 from kanban.workspaces.checkout import Checkout, clear_stale_locks
+from kanban.workspaces.clones import Clone
 from kanban.workspaces.location import location
 from kanban.workspaces.removal import remove_tree
-from kanban.workspaces.repository import repository_of
+from kanban.workspaces.repository import open_repository, repository_of, repository_path
 
 
 def free_worktree(card: Card, *, drop: bool = False, dry_run: bool = False) -> str:
-    """Returns why it is kept, or nothing if it went."""
+    """Returns why it is kept, or nothing if it went. Raises `RemoteAwayError`."""
+    if card.files_on and card.files_on.id != machine_id():
+        return f"Its files are on the worker {card.files_on.name}."
     try:
         repository = repository_of(card)
+        repository.fetch()
+    except RemoteAwayError:
+        raise
     except WorkspaceError as error:
         if not drop:
             return str(error)
@@ -25,11 +35,12 @@ def free_worktree(card: Card, *, drop: bool = False, dry_run: bool = False) -> s
             _record_freed(card, dropped=True)
         return ""
     checkout, ref, saved = Checkout(repository, location(card)), f"refs/heads/{card.branch}", None
+    published = repository.published(card.branch) if isinstance(repository, Clone) else ""
     try:
         with repository.lock():
             if elsewhere := set(repository.checkouts_of(ref)) - {checkout.path}:
                 return f"Branch {card.branch} is checked out in {elsewhere.pop()}."
-            if not drop and (reason := _reason_to_keep(card, checkout, ref)):
+            if not drop and (reason := _reason_to_keep(card, checkout, ref, published)):
                 return f"{reason} `cockpit flow gc --drop {card.id}` deletes it."
             if dry_run:
                 return ""
@@ -38,9 +49,15 @@ def free_worktree(card: Card, *, drop: bool = False, dry_run: bool = False) -> s
                 if card.unmerged and repository.contains(base_of(card, repository).tip(), card.commit):
                     with write(quietly=True):
                         update(card, merged_commit=card.commit)
+            if isinstance(repository, Clone):
+                if published and not repository.publish("", card.branch, replacing=published):
+                    return f"Branch {card.branch} has just been pushed to."
+                repository.git("update-ref", "-d", travel.seen_ref(card))
             checkout.remove()
             clear_stale_locks(repository.git_folder / f"{ref}.lock")
             repository.git("update-ref", "-d", ref)
+    except RemoteAwayError:
+        raise
     except WorkspaceError as error:
         return str(error)
     _record_freed(card, dropped=drop and card.unmerged, leftovers=saved)
@@ -48,19 +65,33 @@ def free_worktree(card: Card, *, drop: bool = False, dry_run: bool = False) -> s
 
 
 def free_review_checkout(review_card: Card) -> None:
+    _free_checkout(review_card)
+
+
+def free_copy(card: Card) -> None:
+    """This worker's worktree and branch of a card whose work is kept, or was freed, by another machine."""
+    _free_checkout(card, f"refs/heads/{CARD_BRANCHES}{card.id}/", travel.seen_ref(card))
+
+
+def _free_checkout(card: Card, *refs: str) -> None:
     try:
-        checkout = Checkout(repository_of(review_card), location(review_card))
+        repository = open_repository(Path(repository_path(card))) if repository_path(card) else None
     except WorkspaceError:
-        remove_tree(location(review_card))
+        repository = None
+    if repository is None:
+        remove_tree(location(card))
         return
-    with checkout.repository.lock():
-        checkout.remove()
+    with repository.lock():
+        Checkout(repository, location(card)).remove()
+        for ref in repository.git("for-each-ref", "--format=%(refname)", *refs).split() if refs else []:
+            repository.git("update-ref", "-d", ref)
 
 
-def _reason_to_keep(card: Card, checkout: Checkout, ref: str) -> str:
+def _reason_to_keep(card: Card, checkout: Checkout, ref: str, published: str) -> str:
     repository = checkout.repository
-    heads = {repository.resolve(ref)}
-    if checkout.holds_work:
+    only_a_copy = repository.is_clone and card.files_on_id is None
+    heads = {published, "" if only_a_copy else repository.resolve(ref)}
+    if checkout.holds_work and not only_a_copy:
         checkout.ensure(repository.resolve(ref) or card.commit or card.base_commit)
         heads.add(checkout.head())
         # A card that passed its gates was committed, so new files are most likely what its checks left.
@@ -95,3 +126,4 @@ def _record_freed(card: Card, *, dropped: bool, leftovers: str | None = None) ->
     with write():
         record(card, DISPATCHER, "workspace_freed", branch=card.branch, dropped=dropped, leftovers=leftovers)
         update(card, branch="")
+        pins.release(Card.objects.filter(id=card.id))

@@ -26,6 +26,7 @@ def land(landing: Landing, base: Base) -> timedelta | None:
     path = workspaces_root() / "landing" / repository.key
     checks.end_leftover(name)
     base.fetch()
+    repository.obtain(landing.commit)
     with repository.lock():
         Checkout(repository, path).remove()
         if landing.merge_commit:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from kanban.models import Card, Run, WorkspaceKind
+from kanban.models import Card, Remote, Run, WorkspaceKind
 from kanban.storage.handover import find_folder
 from kanban.workspaces import hands_off
 from kanban.workspaces.base import Prepared, Snapshot, WorkspaceError
@@ -66,6 +66,11 @@ def check_shared(repository: str, url: str = "") -> None:
     from kanban.workspaces import remotes
 
     remotes.check(Path(repository), url)
+
+
+def check_known(repository: str) -> None:
+    if not Remote.objects.filter(path=repository).exists():
+        check_shared(repository)
 
 
 def _ensure_users_folder(path: Path) -> None:

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from django.conf import settings
 from git.cmd import Git
 
 from kanban.dispatch.environment import base_environment
@@ -50,8 +51,11 @@ class Output:
 class Repository:
     """Make one for each piece of work: it is not shared between threads."""
 
+    is_clone = False
+
     def __init__(self, path: Path, *, shared: bool = False) -> None:
         self.path = path
+        self.source = path  # The user's checkout, which has the files that git does not carry.
         self.shared = shared  # It is the board's, so every worktree card meets its faults.
         self._held: list[int] = []
         found = self.attempt("rev-parse", "--git-common-dir") if (path / ".git").exists() else None
@@ -77,8 +81,8 @@ class Repository:
     def attempt(
         self, *words: str, cwd: Path | None = None, online: bool = False, hooks: bool = False, timeout: float = 3600
     ) -> Output:
-        settings = _SETTINGS if hooks else (*_SETTINGS, f"core.hooksPath={os.devnull}")
-        argv = ["git", *(word for setting in settings for word in ("-c", setting)), *words]
+        chosen = _SETTINGS if hooks else (*_SETTINGS, f"core.hooksPath={os.devnull}")
+        argv = ["git", *(word for setting in chosen for word in ("-c", setting)), *words]
         return self.execute(argv, cwd=cwd, online=online, timeout=timeout)
 
     def execute(self, argv: list[str], *, cwd: Path | None = None, online: bool = False, timeout: float) -> Output:
@@ -156,6 +160,15 @@ class Repository:
         paths = [Path(lines[0].removeprefix("worktree ")) for lines in entries if f"branch {ref}" in lines]
         return [path for path in paths if path.is_dir()]
 
+    def fetch(self) -> None:
+        """Brings a clone up to date. The user's own repository is left as it is."""
+
+    def obtain(self, *commits: str) -> None:
+        """Fetches those that another machine made. One machine has them all."""
+
+    def default_branch(self) -> str:
+        return self.current_branch()
+
     def current_branch(self, cwd: Path | None = None) -> str:
         return self.attempt("symbolic-ref", "--quiet", "HEAD", cwd=cwd).text.removeprefix("refs/heads/")
 
@@ -172,7 +185,18 @@ def repository_of(card: Card) -> Repository:
             f"Board {card.board_id} has no repository to make a worktree of. "
             f"Give it one with `cockpit kanban boards set-default-workdir {card.board_id} PATH`."
         )
-    return Repository(Path(path), shared=path == card.board.repository)
+    repository = open_repository(Path(path), shared=path == card.board.repository)
+    repository.obtain((card.reviews or card.original).commit)
+    return repository
+
+
+def open_repository(path: Path, *, shared: bool = False) -> Repository:
+    """The user's repository at this path, or among several machines, this machine's clone of it."""
+    if not settings.COCKPIT_CLUSTER:
+        return Repository(path, shared=shared)
+    from kanban.workspaces.clones import Clone  # It imports this module.
+
+    return Clone(path, shared=shared)
 
 
 def lock_in_the_way(lock: Path) -> WorkspaceError:

@@ -53,8 +53,7 @@ def prepare(card: Card) -> Prepared:
         # Setup would fail on a manifest with markers in it, and hold back the only one who can mend that.
         prepared = Prepared(location(card), not conflicts and _needs_setup(card, checkout), _conflict_notes(conflicts))
     if repository.is_clone:
-        # Cards under it start from its branch, and a person may want it on their own machine.
-        travel.hand_in(work, checkout, private, only_if_new=True)
+        travel.hand_in_start(work, checkout, private)
     return prepared
 
 
@@ -73,7 +72,7 @@ def snapshot(card: Card) -> Snapshot | None:
         checkout, private = save_work(work, repository, tip)
         commit = checkout.head()
     if repository.is_clone:
-        commit = travel.hand_in(work, checkout, private)
+        commit = travel.hand_in_result(card, checkout, private)
     fork = repository.attempt("merge-base", tip, commit).text or tip
     changed = commits.changed_files(repository, fork, commit)
     return Snapshot(commit, fork, bool(changed), changed)

@@ -74,6 +74,9 @@ class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
         # A new profile starts from the model's defaults.
         self.initial.update(max_runtime=self.instance.max_runtime, max_silence=self.instance.max_silence)
 
+    def clean_tools(self) -> object:
+        return self.cleaned_data["tools"] or {}
+
     def clean_engine(self) -> str:
         engine: str = self.cleaned_data["engine"]
         if not engine and self.instance.user_id is None:

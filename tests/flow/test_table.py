@@ -119,14 +119,17 @@ def test_a_run_has_only_its_allow_list_on_its_own_card(board, verb):
         board.do(verb, run.card, actor=run, **VERBS[verb][0])
         assert fresh(run.card).status == "running"
     else:
-        with pytest.raises(RefusalError if verb == "attach-url" else ForbiddenError):
+        with pytest.raises(RefusalError if verb in ("attach-url", "open-app", "show-app") else ForbiddenError):
             board.do(verb, run.card, actor=run, **VERBS[verb][0])
         assert everything() == before
 
 
 def test_a_run_has_no_verb_beyond_the_allow_list():
     allowed = {*ON_ITS_OWN_CARD, "attach-url", "create", "link", "list", "stats", "approve", "request-changes"}
-    assert {verb for verb, command in commands().items() if command.open_to_runs} - {"context"} <= allowed
+    assert {verb for verb, command in commands().items() if command.open_to_runs} - {"context"} <= allowed | {
+        "open-app",
+        "show-app",
+    }
     assert not any(command.open_to_runs for group in ("user", "profile") for command in commands(group).values())
 
 

@@ -70,10 +70,9 @@ def tell_of_edits(card: Card, files: list[str], **more: str) -> None:
     run = card.live_run
     if files and not (run and card.events.filter(run=run, kind="edits_set_aside").exists()):
         listed = ", ".join(files[:20]) + (f" and {len(files) - 20} more" if len(files) > 20 else "")
+        printable = listed.encode(errors="replace").decode()  # A file's name need not be UTF-8.
         with write():
-            record(
-                card, DISPATCHER, "edits_set_aside", run=run, reason=listed.encode(errors="replace").decode(), **more
-            )
+            record(card, DISPATCHER, "edits_set_aside", run=run, reason=printable, **more)
 
 
 def walled(argv: list[str], run: Run, workspace: Path, environment: dict[str, str]) -> list[str]:

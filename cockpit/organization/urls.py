@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from cockpit.organization import pages
+
+urlpatterns = [
+    path("b/<slug:slug>/organization/", pages.chart),
+    path("b/<slug:slug>/organization/mismatches/", pages.mismatch_list),
+]

@@ -1,5 +1,7 @@
 """YAML in which a value stays as it was typed: `1.10`, `007`, `no` and `2030-01-01` are all text."""
 
+import re
+from collections import ChainMap
 from dataclasses import dataclass, field
 from io import StringIO
 from typing import Any
@@ -113,9 +115,15 @@ def _value(node: Node, place: Place, lines: dict[Place, int]) -> Any:
         return _mapping(node, place, lines)
     if _is_null(node):
         return None
+    return _text(node, place) if str(node.tag).endswith(":str") else Unquoted(_text(node, place))
+
+
+def _text(node: Node, place: Place) -> str:
     # JSON writers spell a character beyond 16 bits as two escapes.
-    text = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    return text if str(node.tag).endswith(":str") else Unquoted(text)
+    text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    if re.search("[\0\ud800-\udfff]", text):
+        raise YamlTextError(node.start_mark.line + 1, "It has an escape that is no character. Remove that.", place)
+    return text
 
 
 def _mapping(node: MappingNode, place: Place, lines: dict[Place, int]) -> dict[str, Any]:
@@ -125,16 +133,16 @@ def _mapping(node: MappingNode, place: Place, lines: dict[Place, int]) -> dict[s
         line = key.start_mark.line + 1
         if not isinstance(key, ScalarNode):
             raise YamlTextError(line, "A field's name must be text. Quote a value that starts with { or [.", place)
-        if key.value in own:
-            first = lines[*place, key.value]
-            raise YamlTextError(line, f"It is also given on line {first}. Keep one.", (*place, key.value))
-        lines[*place, key.value] = line
-        value = _value(item, (*place, key.value), lines)
+        if (name := _text(key, place)) in own:
+            first = lines[*place, name]
+            raise YamlTextError(line, f"It is also given on line {first}. Keep one.", (*place, name))
+        lines[*place, name] = line
+        value = _value(item, (*place, name), lines)
         shared = value if isinstance(value, list) else [value]
         if str(key.tag).endswith(":merge") and all(isinstance(each, dict) for each in shared):
-            merged = {name: inner for each in reversed(shared) for name, inner in each.items()} | merged
+            merged = dict(ChainMap(merged, *shared))
         else:
-            own[key.value] = value
+            own[name] = value
     return merged | own
 
 

@@ -1,6 +1,7 @@
 """The one settings file. Everything that differs between installations comes from the environment."""
 
 import hmac
+from importlib.util import find_spec
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,10 @@ from kanban.folders import secret_in
 env = environ.Env()
 
 
-def _max_runs() -> int:
-    text = env.str("COCKPIT_MAX_RUNS", default="").strip() or "4"
-    if not (text.isdecimal() and len(text) <= 6 and int(text) > 0):
-        raise ImproperlyConfigured(f"COCKPIT_MAX_RUNS is {text[:40]!r}. Give a whole number from 1 up, or unset it.")
+def _number(name: str, default: int, least: int = 1) -> int:
+    text = env.str(name, default="").strip() or str(default)
+    if not (text.isdecimal() and len(text) <= 6 and int(text) >= least):
+        raise ImproperlyConfigured(f"{name} is {text[:40]!r}. Give a whole number from {least} up, or unset it.")
     return int(text)
 
 
@@ -50,6 +51,15 @@ def _public_url(name: str) -> str:
     return text
 
 
+def _apps_url() -> str:
+    """Only to such an address does a browser say whether it is loading a frame, which keeps apps in theirs."""
+    text = _public_url("COCKPIT_APPS_URL")
+    parts = urlsplit(text)
+    if text and parts.scheme != "https" and not (parts.hostname or "").endswith(".localhost"):
+        raise ImproperlyConfigured("COCKPIT_APPS_URL needs https. Write it as https://apps.example.net, or unset it.")
+    return text
+
+
 def _database(text: str) -> dict[str, Any]:
     # The value is never quoted back, as it may hold a password.
     advice = "Write it as postgres://USER:PASSWORD@HOST:PORT/NAME, or unset it to use SQLite."
@@ -63,13 +73,37 @@ def _database(text: str) -> dict[str, Any]:
     return SQLITE | {"NAME": config["NAME"]} if scheme == "sqlite" else config
 
 
+def _redis_url() -> str:
+    text: str = env.str("REDIS_URL", default="")
+    try:
+        parts = urlsplit(text)
+        sound = parts.scheme == "unix" or (parts.scheme in ("redis", "rediss") and parts.hostname and parts.port != 0)
+    except ValueError:
+        sound = False
+    if text and not sound:
+        raise ImproperlyConfigured("REDIS_URL is not an address. Write it as redis://:PASSWORD@HOST:PORT/0.")
+    if text and not env.str("DATABASE_URL", default="").startswith("postgres"):
+        raise ImproperlyConfigured(
+            "REDIS_URL is set, which means several machines, and they share a PostgreSQL database. "
+            "Set DATABASE_URL to postgres://USER:PASSWORD@HOST:PORT/NAME, or unset REDIS_URL for one machine."
+        )
+    if text and not all(map(find_spec, ("psycopg", "psycopg_pool", "channels_redis"))):
+        raise ImproperlyConfigured("Several machines need the extra. Run `pip install 'hermes-cockpit[cluster]'`.")
+    return text
+
+
 COCKPIT_HOME = Path(data_folder())
 COCKPIT_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
-COCKPIT_MAX_RUNS = _max_runs()
-COCKPIT_CLUSTER = bool(env.str("REDIS_URL", default=""))
+COCKPIT_MAX_RUNS = _number("COCKPIT_MAX_RUNS", 4)
+REDIS_URL = _redis_url()
+COCKPIT_CLUSTER = bool(REDIS_URL)
+COCKPIT_MAX_CONNECTIONS = _number("COCKPIT_MAX_CONNECTIONS", 10, least=4)
+COCKPIT_MAX_SILENCE = _number("COCKPIT_MAX_SILENCE", 120, least=4)
 COCKPIT_MODE = _choice("COCKPIT_MODE", "founder", "tenant")
 COCKPIT_TENANT_URL = _public_url("COCKPIT_TENANT_URL")
 COCKPIT_URL = (COCKPIT_MODE == "tenant" and COCKPIT_TENANT_URL) or _public_url("COCKPIT_URL")
+COCKPIT_APPS_URL = _apps_url()
+COCKPIT_APPS_HOST = env.str("COCKPIT_APPS_HOST", default="") or "127.0.0.1"
 # Whose X-Forwarded-For and X-Forwarded-Proto are believed.
 COCKPIT_PROXIES = _proxies("127.0.0.1,::1" if COCKPIT_URL else "")
 
@@ -145,7 +179,15 @@ MIDDLEWARE = [
 
 ROOT_URLCONF = "cockpit.tenant.urls" if _FOR_TENANTS else "cockpit.urls"
 ASGI_APPLICATION = "cockpit.asgi.application"
-CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+# A dispatcher's own messages never leave its process, so it goes on when Redis is lost.
+CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+if COCKPIT_CLUSTER:
+    # The default timeout equals the layer's own 5 s wait for a message, and would fail whenever the board is idle.
+    _redis = {"address": REDIS_URL, "socket_timeout": 15, "socket_connect_timeout": 3}
+    CHANNEL_LAYERS["cluster"] = {
+        "BACKEND": "channels_redis.core.RedisChannelLayer",
+        "CONFIG": {"hosts": [_redis], "prefix": "cockpit", "expiry": 10, "group_expiry": 60},
+    }
 
 TEMPLATES = [
     {
@@ -177,6 +219,10 @@ SQLITE: dict[str, Any] = {
     },
 }
 DATABASES = {"default": _database(env.str("DATABASE_URL")) if env.str("DATABASE_URL", default="") else SQLITE}
+if COCKPIT_CLUSTER:
+    # Left to the kernel, a network that drops every packet would hold a query for a quarter of an hour.
+    _impatient = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 5, "keepalives_interval": 2}
+    DATABASES["default"]["OPTIONS"] = _impatient | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 LOGIN_URL = "/login/"
@@ -196,5 +242,5 @@ LOGGING = {
     },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {"django.request": {"level": "ERROR"}, "psycopg": {"level": "ERROR"}},
 }

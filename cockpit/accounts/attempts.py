@@ -1,29 +1,40 @@
-"""How often a password may be tried. Each process counts for itself, in memory."""
+"""How often a password may be tried. Several web processes count together in Redis, and each alone without it."""
 
 import math
 import time
+from collections.abc import Callable
 from functools import cache
 from ipaddress import ip_network
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
+from django.conf import settings
 from django.http import HttpRequest
 
 if TYPE_CHECKING:
     from limits import RateLimitItem
     from limits.strategies import MovingWindowRateLimiter
 
+T = TypeVar("T")
+
 
 def minutes_to_wait(request: HttpRequest, name: str) -> int:
     """Counts an attempt, before it is checked, so that many at once get no more. 0 if it may go ahead."""
-    for limit, key in _limits(request, name):
-        if not limiter().hit(limit, key):
-            return max(1, math.ceil((limiter().get_window_stats(limit, key).reset_time - time.time()) / 60))
-    return 0
+
+    def count(counter: "MovingWindowRateLimiter") -> int:
+        for limit, key in _limits(request, name):
+            if not counter.hit(limit, key):
+                return max(1, math.ceil((counter.get_window_stats(limit, key).reset_time - time.time()) / 60))
+        return 0
+
+    # In both, so that losing Redis starts no count afresh.
+    return max(count(limiter()), _together(count) or 0)
 
 
 def forgive(request: HttpRequest, name: str) -> None:
     """After the right password."""
-    limiter().clear(*_limits(request, name)[1])
+    limit, key = _limits(request, name)[1]
+    limiter().clear(limit, key)
+    _together(lambda counter: counter.clear(limit, key))
 
 
 @cache
@@ -31,6 +42,28 @@ def limiter() -> "MovingWindowRateLimiter":
     from limits import storage, strategies  # Slow to import.
 
     return strategies.MovingWindowRateLimiter(storage.MemoryStorage())
+
+
+def _together(use: Callable[["MovingWindowRateLimiter"], T]) -> T | None:
+    if not settings.COCKPIT_CLUSTER:
+        return None
+    from redis import RedisError
+
+    try:
+        return use(_shared_limiter())
+    except RedisError:
+        return None
+
+
+@cache
+def _shared_limiter() -> "MovingWindowRateLimiter":
+    from limits import storage, strategies
+    from redis import ConnectionPool
+
+    pool = ConnectionPool.from_url(settings.REDIS_URL, socket_timeout=1, socket_connect_timeout=1)
+    return strategies.MovingWindowRateLimiter(
+        storage.RedisStorage("redis://", pool, f"cockpit-{settings.COCKPIT_MODE}")
+    )
 
 
 def _limits(request: HttpRequest, name: str) -> list[tuple["RateLimitItem", str]]:

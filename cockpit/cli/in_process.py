@@ -14,7 +14,7 @@ from django.db import DatabaseError
 from cockpit import client
 
 # These look after the database's schema themselves, or must work without a sound database.
-_WITHOUT_SCHEMA = ("serve", "backup", "doctor", "restore", "help", "-h", "--help")
+_WITHOUT_SCHEMA = ("serve", "worker", "backup", "doctor", "restore", "help", "-h", "--help")
 _IN_TENANT_MODE = ("serve", "help", "-h", "--help")
 
 
@@ -43,7 +43,7 @@ def run_here(argv: list[str]) -> int:
         os.environ.get("HERMES_KANBAN_BOARD", ""),
         interactive=sys.stdin.isatty(),
     )
-    serving = argv[:1] == ["serve"]
+    serving = argv[:1] in (["serve"], ["worker"])
     # A command says what is wrong in its answer, and would otherwise say it twice.
     logging.getLogger(health.__name__).disabled = not serving
     try:
@@ -51,7 +51,12 @@ def run_here(argv: list[str]) -> int:
         if settings.COCKPIT_MODE == "tenant" and argv and argv[0] not in _IN_TENANT_MODE:
             raise RefusalError("With COCKPIT_MODE=tenant, the only command is `cockpit serve`. Unset it for others.")
         if argv and argv[0] not in _WITHOUT_SCHEMA:
-            ensure_current(terminal.warn, may_migrate=not client.server_holds_lock())
+            if settings.COCKPIT_CLUSTER:
+                from cockpit.server.joining import open_database
+
+                open_database(terminal.warn, may_upgrade=False)
+            else:
+                ensure_current(terminal.warn, may_migrate=not client.server_holds_lock())
         if not serving:
             committed.connect(_nudge_server)
         return route(argv, terminal)
@@ -72,3 +77,7 @@ def _nudge_server(**_: object) -> None:
     with contextlib.suppress(OSError):
         if connection := client.connect():
             connection.close()
+        elif settings.COCKPIT_CLUSTER:
+            from cockpit.server.broadcast import announce_once
+
+            announce_once()

@@ -6,11 +6,13 @@ from kanban.transaction import committed
 
 
 @contextlib.contextmanager
-def commit_flag() -> Iterator[asyncio.Event]:
-    """An event of the running loop, which a commit on any thread sets."""
+def commit_flag(ignoring: object = ...) -> Iterator[asyncio.Event]:
+    """An event of the running loop, which a commit on any thread sets. `ignoring` is a sender of `committed`."""
     loop, flag = asyncio.get_running_loop(), asyncio.Event()
 
-    def raise_flag(**_: object) -> None:
+    def raise_flag(sender: object, **_: object) -> None:
+        if sender is ignoring:
+            return
         with contextlib.suppress(RuntimeError):  # The loop has closed.
             loop.call_soon_threadsafe(flag.set)
 

@@ -3,29 +3,30 @@ import contextlib
 import gc
 import logging
 import os
-import resource
 import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, cast
 
 from daphne.server import Server, twisted_loop
 from django.conf import settings
 from django.db import connection
 
+from cockpit import __version__
 from cockpit.care import database
 from cockpit.care.folder_lock import holding_data_folder
 from cockpit.care.schema import ensure_current
 from cockpit.cli.terminal import Terminal
-from cockpit.hermes_setup import refresh_plugins
-from cockpit.server import cli_socket
+from cockpit.server import cli_socket, joining
+from cockpit.server.preparing import allow_many_open_files, refresh_hermes_plugins
 from cockpit.server.worker import DispatchWorker
 from cockpit.sqlite.base import keep_connections
 from cockpit.tenant import instance
 from kanban.actor import OWNER
 from kanban.dispatch import health
+from kanban.dispatch.dispatcher import Dispatcher
 from kanban.errors import RefusalError
 from kanban.flow.execute import execute
 from kanban.flow.people import LinkUser
@@ -43,10 +44,14 @@ def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: boo
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with contextlib.suppress(KeyboardInterrupt), holding_data_folder():
         listener = _listen(host, port)
-        ensure_current(terminal.warn)
+        if settings.COCKPIT_CLUSTER:
+            joining.join_as_web(terminal.warn)
+        else:
+            ensure_current(terminal.warn)
+            joining.refuse_lone_server()
         check = threading.Thread(target=_check_database, name="database-check", daemon=True)
         check.start()
-        _refresh_plugins(terminal)
+        refresh_hermes_plugins(terminal)
         url = _own_url(listener)
         _remember(url)
         keep_connections()
@@ -57,17 +62,19 @@ def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: boo
         check.join(_WAIT_FOR_CHECK_SECONDS)
         if health.current_alert() is health.CORRUPT:
             raise health.DamagedDatabaseError
-        worker = DispatchWorker(url) if dispatch else None
+        worker = DispatchWorker(_dispatcher(url)) if dispatch else None
         greeting = [f"Hermes Cockpit is at {public_url()}/ with its data in {home()}"]
         if link:
             greeting.append(f"Sign in with this link, which works once: {execute(LinkUser(), OWNER).text}")
         else:
             greeting.append("`cockpit user link` prints a link that signs you in.")
 
-        with listener, cli_socket.listening():
-            _run(server, listener, lambda: terminal.say("\n".join(greeting)), *([worker.run] if worker else []))
-        if worker:
-            worker.stop()
+        with _in_the_cluster(joining.watch_for_silence) as loops:
+            with listener, cli_socket.listening():
+                loops += [worker.run] if worker else []
+                _run(server, listener, lambda: terminal.say("\n".join(greeting)), *loops)
+            if worker:
+                worker.stop()
         connection.close()
 
 
@@ -77,12 +84,35 @@ def serve_tenants(host: str, port: int, terminal: Terminal) -> None:
     with contextlib.suppress(KeyboardInterrupt), _listen(host, port) as listener:
         instance.prepare(terminal.warn)
         address = settings.COCKPIT_URL.rstrip("/") or _own_url(listener)
-        _run(_server(host), listener, lambda: terminal.say(f"The Tenant Instance is at {address}/"))
+        if settings.COCKPIT_CLUSTER:
+            joining.join_as_tenant_instance()
+        with _in_the_cluster() as loops:
+            _run(_server(host), listener, lambda: terminal.say(f"The Tenant Instance is at {address}/"), *loops)
+
+
+def _dispatcher(url: str) -> Dispatcher:
+    if not settings.COCKPIT_CLUSTER:
+        return Dispatcher(url)
+    from kanban.machines.worker import Offer, WorkerDispatcher
+
+    return WorkerDispatcher(url, Offer(__version__, joining.installed_engines(), labels=[]))
+
+
+@contextlib.contextmanager
+def _in_the_cluster(*loops: Loop) -> Iterator[list[Loop]]:
+    """The loops that one of several processes runs. On one machine there are none."""
+    if not settings.COCKPIT_CLUSTER:
+        yield []
+        return
+    from cockpit.server.broadcast import relay_commits
+
+    with joining.pooled_connections():
+        yield [relay_commits, *loops]
 
 
 def _server(host: str) -> Server:
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, f"[{host}]" if ":" in host else host]
-    _allow_many_open_files()
+    allow_many_open_files()
 
     from cockpit.asgi import application
 
@@ -125,14 +155,6 @@ def _check_database() -> None:
         connection.close()
 
 
-def _refresh_plugins(terminal: Terminal) -> None:
-    try:
-        if refreshed := refresh_plugins():
-            terminal.say(f"Hermes's plugin was brought up to this version in: {', '.join(refreshed)}.")
-    except Exception as error:
-        terminal.warn(f"Hermes's plugins were not refreshed ({error}). Run `cockpit hermes connect`.")
-
-
 def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server(
@@ -156,9 +178,3 @@ def _own_url(listener: socket.socket) -> str:
 def _remember(url: str) -> None:
     if not address_file().exists() or address_file().read_text() != url:
         address_file().write_text(url)
-
-
-def _allow_many_open_files() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(8192, hard) if hard > 0 else 8192), hard))

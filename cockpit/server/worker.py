@@ -18,8 +18,8 @@ CHANNEL = "dispatch"
 
 
 class DispatchWorker:
-    def __init__(self, url: str) -> None:
-        self.dispatcher = Dispatcher(url)
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self.dispatcher = dispatcher
         # Consumers share one thread for their database work, and a slow look there would hold up every socket.
         self.thread = ThreadPoolExecutor(1, thread_name_prefix="dispatcher")
         self.looked = asyncio.Event()

@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from cockpit.workers import views
+
+urlpatterns = [
+    path("workers/", views.page),
+    path("api/worker", views.greet_worker),
+]

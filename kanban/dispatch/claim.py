@@ -3,10 +3,10 @@
 from kanban.actor import DISPATCHER
 from kanban.dispatch.environment import run_token
 from kanban.dispatch.processes import new_mark
-from kanban.dispatch.slots import Slots
 from kanban.lifecycle import limits
 from kanban.lifecycle.events import update
 from kanban.lifecycle.moves import move
+from kanban.machines.placement import lender_for, slots_on
 from kanban.models import Card, Comment, Machine, Result, Resume, Run, Status
 from kanban.prepared import prepared
 from kanban.transaction import announce, write
@@ -20,7 +20,7 @@ _newest_comment = prepared(
 
 def claim_next(machine: Machine) -> Run | None:
     with write(quietly=True):
-        while card := (slots := Slots(machine.id, machine.max_runs)).next_card():
+        while card := (slots := slots_on(machine)).next_card():
             announce()
             assert card.assignee is not None  # A constraint holds this for a ready card.
             if card.resume == Resume.GATES:
@@ -28,8 +28,7 @@ def claim_next(machine: Machine) -> Run | None:
             if limit := next((limit for limit in limits.on_new_run(card) if limit.spent), None):
                 limit.stop(card)
                 continue
-            usable = slots.usable_chain(card.assignee)
-            lender = next((profile for profile in usable if profile.name not in card.tried), usable[0])
+            lender = lender_for(slots, card.assignee, card.tried)
             return _start(card, card.assignee, machine, **engine_of(lender, card))
     return None
 

@@ -5,10 +5,11 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 
 from django.conf import settings
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, InterfaceError, connection
 from django.utils import timezone
 
 from kanban.dispatch import health, planning
@@ -16,12 +17,12 @@ from kanban.dispatch.claim import claim_next
 from kanban.dispatch.environment import install_launcher
 from kanban.dispatch.supervisor import News, Supervisor
 from kanban.folders import machine_id
-from kanban.jobs import enqueue
+from kanban.jobs import ON_EVERY_MACHINE, enqueue
 from kanban.jobs.runner import run_job
 from kanban.lifecycle.events import update
 from kanban.models import Card, Job, Machine, Run, Status
 from kanban.prepared import prepared
-from kanban.transaction import committed, write
+from kanban.transaction import TakenAwayError, committed, write
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ class Dispatcher:
         self.supervisors: dict[int, Supervisor] = {}
         self.busy_jobs: set[str] = set()
         self.live: dict[int, News] = {}
+        self.max_jobs = MAX_JOBS_AT_ONCE
         self.stopped = False
         self.plans_wait = False
         self.next_sweep = 0.0
@@ -56,7 +58,7 @@ class Dispatcher:
         """Returns the seconds until it should look again, if nothing happens sooner."""
         try:
             self._pass_on_news()
-            if not self.stopped and health.may_dispatch():
+            if not self.stopped and self._may_dispatch():
                 machine = self._check_in()
                 self._adopt_runs(machine)
                 # A plan that already waited goes first, or a long queue of cards would never leave it a slot.
@@ -77,6 +79,9 @@ class Dispatcher:
             with write(quietly=True):
                 update(self.machine, seen_at=None)
 
+    def _may_dispatch(self) -> bool:
+        return health.may_dispatch()
+
     def _check_in(self) -> Machine:
         now = timezone.now()
         if self.machine is None:
@@ -84,7 +89,8 @@ class Dispatcher:
             with write():
                 fields = {"name": socket.gethostname(), "max_runs": settings.COCKPIT_MAX_RUNS, "seen_at": now}
                 machine, _ = Machine.objects.update_or_create(id=machine_id(), defaults=fields)
-                enqueue("housekeeping")
+                for kind in ON_EVERY_MACHINE:
+                    enqueue(kind)
             self.machine = machine
         elif abs(now - (self.machine.seen_at or now)) > health.HEARTBEAT:
             with write(quietly=True):
@@ -123,45 +129,56 @@ class Dispatcher:
             self._supervise(run)
 
     def _supervise(self, run: Run) -> None:
-        kind = planning.PlanningSupervisor if run.plan_id else Supervisor
-        supervisor = self.supervisors[run.id] = kind(run, self.url)
+        supervisor = self.supervisors[run.id] = planning.supervisor_for(run)(run, self.url)
+        in_background(f"run-{run.id}", partial(self._see_through, supervisor), partial(self.supervisors.pop, run.id))
 
-        def work() -> None:
-            try:
-                supervisor.supervise()
-            except Exception as error:
-                if isinstance(error, DatabaseError) or health.note_storage_fault(error):
-                    raise
-                logger.exception("Run %s of %s met a fault in the dispatcher.", run.id, run.card_id)
-                supervisor.give_up(error)
-
-        _in_background(f"run-{run.id}", work, partial(self.supervisors.pop, run.id))
+    def _see_through(self, supervisor: Supervisor) -> None:
+        try:
+            supervisor.supervise()
+        except Exception as error:
+            if isinstance(error, DatabaseError | InterfaceError | TakenAwayError) or health.note_storage_fault(error):
+                raise
+            run = supervisor.run
+            logger.exception("Run %s of %s met a fault in the dispatcher.", run.id, run.card_id)
+            supervisor.give_up(error)
 
     def _start_jobs(self) -> float:
         now = timezone.now()
-        for job_id, key, due_at in _next_jobs():
+        for job_id, key, due_at in self._next_jobs():
             if due_at > now:
                 return min(SWEEP_SECONDS, float((due_at - now).total_seconds()))
-            has_room = key not in self.busy_jobs and len(self.busy_jobs) < MAX_JOBS_AT_ONCE
-            if has_room and (job := Job.objects.filter(id=job_id, due_at=due_at).first()):
+            has_room = key not in self.busy_jobs and len(self.busy_jobs) < self.max_jobs
+            if has_room and (job := self._take_job(job_id, due_at)):
                 self.busy_jobs.add(key)
-                _in_background(key, partial(run_job, job), partial(self._job_ended, key))
+                in_background(key, partial(self._run_job, job), partial(self._job_ended, key))
         return SWEEP_SECONDS
+
+    def _next_jobs(self) -> list[tuple[int, str, datetime]]:
+        return _next_jobs()
+
+    def _take_job(self, job_id: int, due_at: datetime) -> Job | None:
+        return Job.objects.filter(id=job_id, due_at=due_at).first()
+
+    def _run_job(self, job: Job) -> None:
+        run_job(job)
 
     def _job_ended(self, key: str) -> None:
         self.busy_jobs.discard(key)
         committed.send(sender=None)
 
 
-def _in_background(name: str, work: Callable[[], None], then: Callable[[], object]) -> None:
+def in_background(name: str, work: Callable[[], None], then: Callable[[], object]) -> None:
     """Work that fails is still in the database, so a later look starts it again."""
 
     def guarded() -> None:
         try:
             work()
+        except TakenAwayError:
+            logger.warning("%s was taken from this worker, and its late changes are refused.", name)
         except Exception as error:
             if not health.note_storage_fault(error):
                 logger.exception("%s failed, and will be taken up again.", name)
+            connection.close()
             time.sleep(_REST_AFTER_FAULT_SECONDS)
         finally:
             connection.close()

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from django.conf import settings
 
-from kanban.folders import home
+from kanban.folders import home, run_folder
 from kanban.models import Card
+from profiles.engines.base import TEMP_FOLDER
 from profiles.models import Profile
 
 _PASSED_ON = (
@@ -38,6 +39,19 @@ def agent_environment(card: Card, workspace: Path, lender: Profile, url: str, ma
         own["PATH"] = os.pathsep.join([str(home() / "bin"), own["PATH"]])
     ours = {"HERMES_PROFILE": card.assignee_id or "", "COCKPIT_URL": url, "COCKPIT_RUN_TOKEN": run_token(mark)}
     return card_environment(card, workspace) | own | ours
+
+
+def outbox_of(run_id: int) -> Path:
+    """In the one folder of its own that even a confined run can write."""
+    return run_folder(run_id) / "agent" / TEMP_FOLDER / "outbox"
+
+
+def outbox_environment(run_id: int) -> dict[str, str]:
+    """Among several machines, a run's calls are kept until they are answered. This makes their folder."""
+    if not settings.COCKPIT_CLUSTER:
+        return {}
+    outbox_of(run_id).mkdir(mode=0o700, parents=True, exist_ok=True)
+    return {"COCKPIT_OUTBOX": str(outbox_of(run_id))}
 
 
 def run_token(mark: int) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import logging
+import math
 import os
 import sqlite3
 import threading
@@ -10,7 +11,9 @@ import time
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db import DatabaseError
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError, OperationalError, connection
+from django.db.models.functions import Now
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -22,6 +25,9 @@ from kanban.transaction import about_to_write, committed
 logger = logging.getLogger(__name__)
 
 _machines_seen = prepared(lambda since: Machine.objects.filter(seen_at__gte=since).values_list("id")[:1])
+
+# By the database's clock, which is the one that several machines share.
+_workers_seen = prepared(lambda: Machine.objects.filter(seen_at__gte=Now() - 3 * HEARTBEAT).values_list("id")[:1])
 
 HEARTBEAT = timedelta(seconds=10)
 MIN_FREE_BYTES = 32 * 1024 * 1024
@@ -47,6 +53,10 @@ CORRUPT = Alert(
     "Dispatch has stopped, because the database is damaged. Stop the server, and run `cockpit restore FILE` with "
     "your newest backup. The damaged database is set aside, not deleted.",
 )
+OUT_OF_REACH = "The database cannot be reached. Live runs go on and their results are kept. Try again in a moment."
+_OUT_OF_REACH_SECONDS = 1.0
+# The connection failed, was ended by the server or for holding the write lock, or was one too many.
+_LOST_CONNECTION = ("08", "57P", "25P03", "53300")
 
 
 class DamagedDatabaseError(DatabaseError):
@@ -57,6 +67,7 @@ class DamagedDatabaseError(DatabaseError):
 # In memory, as the database and the disk are what has failed.
 _alert: Alert | None = None
 _resume_not_before = 0.0
+_lost_at = -math.inf
 _changing = threading.Lock()
 
 
@@ -98,9 +109,29 @@ def note_storage_fault(error: BaseException) -> bool:
         or not _has_space()
     ):
         raise_alert(DISK_FULL)
+    elif is_out_of_reach(error):
+        _note_lost_connection(error)
     else:
         return False
     return True
+
+
+def is_out_of_reach(error: BaseException | None) -> bool:
+    """Among several machines this is to be expected, and passes."""
+    if not (settings.COCKPIT_CLUSTER and isinstance(error, DatabaseError | InterfaceError)):
+        return False
+    state: str | None = getattr(error.__cause__, "sqlstate", None)
+    return state.startswith(_LOST_CONNECTION) if state else isinstance(error, OperationalError | InterfaceError)
+
+
+def _note_lost_connection(error: BaseException) -> None:
+    global _lost_at
+    before, _lost_at = _lost_at, time.monotonic()
+    if _lost_at - before > 60:
+        logger.warning("The database cannot be reached, and is being tried again: %s", " ".join(str(error).split()))
+    if _lost_at - before > _OUT_OF_REACH_SECONDS and (pool := getattr(connection, "pool", None)):
+        # The idle ones are probably dead too, and the pool would pause after finding each.
+        pool.drain()
 
 
 def may_dispatch() -> bool:
@@ -124,9 +155,22 @@ def trouble() -> str:
     # Measured, so that a process with no dispatcher is right too.
     if not _has_space(RESUME_FREE_BYTES if _alert else MIN_FREE_BYTES) or (_alert and _is_paused()):
         return DISK_FULL.text
+    if settings.COCKPIT_CLUSTER:
+        return _trouble_of_the_cluster()
     if not _machines_seen(timezone.now() - 3 * HEARTBEAT):
         return "The dispatcher is down, so no card will start. Run `cockpit serve`."
     return ""
+
+
+def _trouble_of_the_cluster() -> str:
+    if time.monotonic() - _lost_at < _OUT_OF_REACH_SECONDS:
+        return OUT_OF_REACH
+    try:
+        return "" if _workers_seen() else "No worker is running, so no card will start. Run `cockpit worker`."
+    except DatabaseError as error:
+        if is_out_of_reach(error):
+            return OUT_OF_REACH
+        raise
 
 
 @receiver(about_to_write)

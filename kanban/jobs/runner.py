@@ -8,7 +8,7 @@ from kanban.actor import DISPATCHER
 from kanban.dispatch import health
 from kanban.lifecycle.events import record
 from kanban.models import Job
-from kanban.transaction import write
+from kanban.transaction import TakenAwayError, write
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def run_job(job: Job) -> None:
     try:
         again_in: timedelta | None = import_module(f"kanban.jobs.{job.kind}").run(job)
     except Exception as error:
-        if health.note_storage_fault(error):
+        if isinstance(error, TakenAwayError) or health.note_storage_fault(error):
             raise
         logger.warning("Job %s failed: %s", job.key, error, exc_info=job.failures == 0)
         delay = timedelta(seconds=min(2 ** min(job.failures + 1, 20), MAX_RETRY_SECONDS))

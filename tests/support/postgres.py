@@ -36,8 +36,11 @@ class Postgres:
             self.port = probe.getsockname()[1]
 
     def start(self):
+        """Unless it is running. After `halt`, it starts on the data that it had."""
         import psycopg
 
+        if self.process and self.process.poll() is None:
+            return None
         account = {"cwd": self.folder, "env": {"LANG": "C.UTF-8"}}
         if os.geteuid() == 0:  # PostgreSQL will not run as root.
             shutil.chown(self.folder, "nobody")
@@ -45,9 +48,11 @@ class Postgres:
         (self.folder / "password").write_text(self.password)
         (self.folder / "password").chmod(0o644)
         options = ["--username=cockpit", "--pwfile=password", "--auth=password", "--encoding=UTF8", "--no-sync"]
-        subprocess.run([self.programs / "initdb", *options, "data"], check=True, stdout=subprocess.DEVNULL, **account)
+        if not (self.folder / "data").exists():
+            argv = [self.programs / "initdb", *options, "data"]
+            subprocess.run(argv, check=True, stdout=subprocess.DEVNULL, **account)
         options = ["--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--fsync=off", "--max_connections=400"]
-        with (self.folder / "log").open("wb") as log:
+        with (self.folder / "log").open("ab") as log:
             argv = [self.programs / "postgres", "-D", "data", "-p", str(self.port), *options]
             self.process = subprocess.Popen(argv, stdout=log, stderr=log, **account)
         deadline = time.monotonic() + 120
@@ -58,10 +63,14 @@ class Postgres:
                 assert self.process.poll() is None and time.monotonic() < deadline, (self.folder / "log").read_text()
                 time.sleep(0.05)
 
-    def stop(self):
+    def halt(self):
+        """As in a crash: the next start recovers from its log."""
         if self.process:
             self.process.send_signal(signal.SIGQUIT)
             self.process.wait(60)
+
+    def stop(self):
+        self.halt()
         shutil.rmtree(self.folder)
 
     def url(self, database):

@@ -1,0 +1,21 @@
+"""Steps that a server and a worker both take as they start."""
+
+import contextlib
+import resource
+
+from cockpit.cli.terminal import Terminal
+from cockpit.hermes_setup import refresh_plugins
+
+
+def refresh_hermes_plugins(terminal: Terminal) -> None:
+    try:
+        if refreshed := refresh_plugins():
+            terminal.say(f"Hermes's plugin was brought up to this version in: {', '.join(refreshed)}.")
+    except Exception as error:
+        terminal.warn(f"Hermes's plugins were not refreshed ({error}). Run `cockpit hermes connect`.")
+
+
+def allow_many_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(8192, hard) if hard > 0 else 8192), hard))

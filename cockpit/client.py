@@ -167,12 +167,15 @@ def _over_http(argv: list[str], token: str, patience: float) -> int:
         return _fail(f"A token needs COCKPIT_URL, such as http://127.0.0.1:8470, and it is {url!r}. Set it.")
     headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": os.urandom(16).hex()}
     body, deadline = json.dumps({"argv": argv, **_surroundings()}).encode(), time.monotonic() + patience
+    kept = _keep(headers["Idempotency-Key"], body)
     while True:
         try:
             status, reply = endpoint.post(headers, body)
         except OSError as error:
             cause = f"The cockpit at {url} does not answer: {error.strerror or error}."
         else:
+            if kept and status not in _TRY_AGAIN:
+                os.unlink(kept)
             if status == 200 and "exit" in reply:
                 show(reply)
                 return int(reply["exit"])
@@ -180,8 +183,19 @@ def _over_http(argv: list[str], token: str, patience: float) -> int:
             if status not in _TRY_AGAIN:
                 return _fail(cause)
         if time.monotonic() >= deadline:
-            return _fail(cause)
+            return _fail(f"{cause} The command is kept, and sent again when this run ends." if kept else cause)
         time.sleep(0.25)
+
+
+def _keep(key: str, body: bytes) -> str:
+    """The file from which a worker delivers the call, if the run ends before it is answered. Empty if there is none."""
+    try:
+        path = os.path.join(os.environ["COCKPIT_OUTBOX"], f"{time.time_ns()}-{key}.json")
+        with open(path, "w") as file:
+            json.dump({"path": "cli", "key": key, "body": body.decode()}, file)
+    except (KeyError, OSError):
+        return ""
+    return path
 
 
 class _Endpoint:

@@ -5,7 +5,8 @@ import os
 import shutil
 import tempfile
 
-for name in [name for name in os.environ if name.startswith(("COCKPIT_", "HERMES_")) or name == "DATABASE_URL"]:
+_SHARED = ("DATABASE_URL", "REDIS_URL")
+for name in [name for name in os.environ if name.startswith(("COCKPIT_", "HERMES_")) or name in _SHARED]:
     del os.environ[name]
 os.environ["COCKPIT_HOME"] = tempfile.mkdtemp(prefix="cockpit-tests-")
 atexit.register(shutil.rmtree, os.environ["COCKPIT_HOME"], ignore_errors=True)

@@ -33,6 +33,11 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     except ForbiddenError as refusal:
         await JSONResponse({"error": str(refusal)}, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
         return
+    except Exception as error:
+        if not health.note_storage_fault(error):
+            raise
+        await JSONResponse({"error": await _in_thread(health.trouble)}, 503)(scope, receive, send)
+        return
     if wait := rate.seconds_to_wait(actor):
         await JSONResponse({"error": rate.REFUSAL}, 429, {"Retry-After": str(wait)})(scope, receive, send)
         return

@@ -46,7 +46,9 @@ def endpoint(method: str) -> Callable[[Callable[..., Any]], Callable[..., JsonRe
                 return JsonResponse({"error": str(refusal)}, status=refusal.http_status)
             except Exception as error:
                 if isinstance(error, StorageError) or health.note_storage_fault(error):
-                    return JsonResponse({"error": str(StorageError())}, status=503)
+                    return JsonResponse(
+                        {"error": str(error if isinstance(error, StorageError) else StorageError())}, status=503
+                    )
                 raise
 
         return guarded

@@ -48,6 +48,10 @@ SETTINGS = {
     "COCKPIT_HSTS": ("`subdomains` extends HSTS to them, with preload.", "`host`"),
     "COCKPIT_MEMPALACE": ("The command line of [MemPalace's server](reports.md).", "`mempalace-mcp`"),
     "HERMES_KANBAN_BOARD": ("The board, where `--board` is left out.", "The only board, or `default`"),
+    "REDIS_URL": ("Redis, as `redis://:PASSWORD@HOST:PORT/0`. It turns on [several machines](cluster.md).", ""),
+    "COCKPIT_MAX_CONNECTIONS": ("Among several machines, one process's connections to PostgreSQL.", "10"),
+    "COCKPIT_MAX_SILENCE": ("The seconds without contact after which a worker is silent.", "120"),
+    "COCKPIT_OUTBOX": ("Set by a worker in a run. Calls to the board are kept there until they are answered.", ""),
     "DATABASE_URL": ("A database, as `postgres://USER:PASSWORD@HOST:PORT/NAME`.", "SQLite, in the data folder"),
 }
 

@@ -12,6 +12,7 @@ logger = logging.getLogger(__name__)
 # The name of each is that of its module in this package.
 COMMANDS = {
     "serve": "Run the web server and the dispatcher.",
+    "worker": "Run cards as one machine among several.",
     "init": "Set up a board, profiles and checks for a repository.",
     "demo": "Make a board of scripted agents, which needs no API key.",
     "flow": "Act on cards and boards. The same as `hermes flow`.",
@@ -56,6 +57,9 @@ class StorageError(Exception):
     """The command changed nothing, and may succeed later."""
 
     def __str__(self) -> str:
+        if health.is_out_of_reach(self.__cause__):
+            # The connection may have been lost just as the change was stored.
+            return f"{health.OUT_OF_REACH} Check first whether the command took effect."
         return f"Nothing was changed. {health.trouble()}"
 
 

@@ -66,7 +66,7 @@ def dispatcher() -> Iterator[Finding]:
             yield warning("No dispatcher is running, so no card will start.", fix)
     away = Machine.objects.filter(runs__isnull=False, runs__ended_at=None).exclude(id__in=alive.values("id"))
     for machine in away.exclude(id=machine_id()).distinct():
-        fix = "Start the cockpit there. If that machine is gone, `cockpit flow reclaim ID` frees each of its cards."
+        fix = f"Start the cockpit there. If that machine is down, run `cockpit flow reclaim-worker {machine.name}`."
         yield fault(f"The machine {machine.name} has live runs, and has stopped checking in.", fix)
     if Installation.objects.filter(paused=True).exists():
         yield warning("Everything is paused.", "Run `cockpit flow resume`.")

@@ -98,6 +98,7 @@ _PHRASES = {
     "organization_loaded": "loaded the organization {name}",
     "organization_unloaded": "unloaded the organization {name}",
     "organization_refused": "could not load the organization's merged files",
+    "question_withdrawn": "withdrew its question about a silent worker",
     "job_failed": "could not finish the job {job}",
 }
 _QUOTED = ("question", "note", "reason", "error", "command")

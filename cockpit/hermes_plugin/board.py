@@ -1,9 +1,11 @@
 """Calls to the cockpit, with a token. `http.client` knows no proxies, so none ever sees it."""
 
+import contextlib
 import http.client
 import json
 import os
 import time
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -34,13 +36,17 @@ def send(address: str, token: str, path: str, body: dict[str, Any] | None, patie
     if not url.netloc:
         raise BoardError("COCKPIT_URL does not hold the cockpit's address.")
     deadline = time.monotonic() + patience
+    kept = _keep(path, headers["Idempotency-Key"], payload) if payload else None
     while True:
         connection = kind(url.netloc, timeout=120)
         try:
             connection.request(method, f"{url.path.rstrip('/')}/api/{path}", payload, headers)
             response = connection.getresponse()
             if response.status not in _NOT_READY:
-                return _reply(response.status, response.read())
+                content = response.read()
+                if kept:
+                    kept.unlink(missing_ok=True)
+                return _reply(response.status, content)
             cause = f"HTTP {response.status}"
         except (OSError, http.client.HTTPException) as error:
             cause = str(error)
@@ -49,6 +55,15 @@ def send(address: str, token: str, path: str, body: dict[str, Any] | None, patie
         if time.monotonic() >= deadline:
             raise BoardError(f"The cockpit at {url.geturl()} does not answer: {cause}. Is `cockpit serve` running?")
         time.sleep(0.25)
+
+
+def _keep(path: str, key: str, body: str) -> Path | None:
+    """The file from which a worker delivers the call, if the run ends before it is answered."""
+    with contextlib.suppress(KeyError, OSError):
+        file = Path(os.environ["COCKPIT_OUTBOX"], f"{time.time_ns()}-{key}.json")
+        file.write_text(json.dumps({"path": path, "key": key, "body": body}))
+        return file
+    return None
 
 
 def _reply(status: int, body: bytes) -> Any:

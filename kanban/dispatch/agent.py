@@ -10,7 +10,7 @@ from typing import Any
 from django.db.models import Q, Sum
 
 from kanban.dispatch import confinement
-from kanban.dispatch.environment import agent_environment, base_environment
+from kanban.dispatch.environment import agent_environment, base_environment, outbox_environment
 from kanban.dispatch.kept import Kept, LogFollower
 from kanban.durations import format_duration
 from kanban.flow.fields import MAX_LINE, MAX_TEXT
@@ -75,7 +75,7 @@ class Agent:
         self.kept.folder.mkdir(parents=True, exist_ok=True)
         assignment = self.assignment(workspace, url)
         launch = self.engine.launch(assignment)
-        environment = assignment.environment | launch.environment
+        environment = assignment.environment | launch.environment | outbox_environment(self.run.id)
         try:
             argv = confinement.for_agent(launch.argv, self.run, assignment, environment)
         except confinement.ConfinementError as error:

@@ -10,6 +10,7 @@ from kanban.dispatch import confinement
 from kanban.dispatch.kept import Kept
 from kanban.durations import format_duration
 from kanban.redaction import masker
+from kanban.transaction import release_connection
 
 _TRIES = 3
 
@@ -40,6 +41,7 @@ def run_check(
                 return Check(False, f"{error}\n{confinement.ADVICE}")
         kept.on_exit(woken.set)
         while kept.is_live and not cancelled() and (kept.seconds or 0) < timeout:
+            release_connection()
             woken.wait(0.5)
             woken.clear()
         kept.end()

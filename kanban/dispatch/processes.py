@@ -25,10 +25,15 @@ def is_in_a_run(pid: int) -> bool:
     """Whether this data folder started the process, or any ancestor of it. One that has gone counts as such."""
     try:
         process = psutil.Process(pid)
-        marks = {mark for each in (process, *process.parents()) for mark in _marks_on(each)}
-        return any(mark >> _RANDOM_BITS == _mark_prefix() for mark in marks) or not process.is_running()
+        return any(mark >> _RANDOM_BITS == _mark_prefix() for mark in marks_above(pid)) or not process.is_running()
     except psutil.NoSuchProcess:
         return True
+
+
+def marks_above(pid: int) -> set[int]:
+    """Those of any data folder, on the process and its ancestors."""
+    process = psutil.Process(pid)
+    return {mark for each in (process, *process.parents()) for mark in _marks_on(each) if 0 < mark < 1 << 62}
 
 
 def members(mark: int) -> list[psutil.Process]:

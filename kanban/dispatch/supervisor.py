@@ -21,11 +21,12 @@ from kanban.dispatch.settle import Fault, settle
 from kanban.folders import run_folder
 from kanban.lifecycle import gates, limits
 from kanban.lifecycle.events import record, update
+from kanban.machines import outbox
 from kanban.models import Card, Outcome, Result, Run, Scope
 from kanban.organization import branching
 from kanban.queries.lookup import whole_card
 from kanban.redaction import masker
-from kanban.transaction import write
+from kanban.transaction import check_fence, release_connection, write
 from kanban.workspaces import life
 from kanban.workspaces.base import Prepared, WorkspaceError
 from kanban.workspaces.location import location
@@ -82,6 +83,7 @@ class Supervisor:
             self.start_agent(agent, workspace)
         self.watch(agent)
         self.end_processes(agent.kept)
+        outbox.deliver(agent, self.url, lambda: bool(self.news.stopped_by))
         return self.close(agent)
 
     def prepare_workspace(self) -> Prepared | None:
@@ -111,6 +113,7 @@ class Supervisor:
         return replace(workspace, notes=f"{workspace.notes}\n\n{quoted}".strip())
 
     def start_agent(self, agent: Agent, workspace: Prepared) -> None:
+        check_fence()
         pid = agent.start(workspace, self.url)
         with write():
             record(self.run.own_card, DISPATCHER, "spawned", run=self.run, pid=pid)
@@ -128,6 +131,7 @@ class Supervisor:
                 with write(quietly=True):
                     update(self.run, failure=ending[0] or "", error=ending[1])
                 return
+            release_connection()
             self.woken.wait(self.tick_seconds)
             self.woken.clear()
 
@@ -144,6 +148,7 @@ class Supervisor:
             with write(quietly=True):
                 update(self.run, step=f"Process {pid} has outlived SIGKILL. The card is held until it has gone.")
 
+        release_connection()
         kept.end(stuck)
 
     def close(self, agent: Agent | None) -> None:

@@ -48,6 +48,9 @@ class Create(Command):
     context: Annotated[Text, Arg("What its agent should know beforehand.")] = ""
     source: Annotated[fields.Line, Arg("Where the request came from, such as an issue's address.")] = ""
     locks: Annotated[fields.Names, Arg("Cards that name one lock never run together.", "lock", "NAME")] = []
+    labels: Annotated[
+        fields.Names, Arg("A label that its worker must have.", "label", "NAME", founders_only=True, in_form=False)
+    ] = []
     max_runtime: Annotated[fields.Seconds | None, Arg("The time limit of one run.", metavar="DURATION")] = None
     max_retries: Annotated[
         fields.PositiveCount | None, Arg("Give up after this many failed attempts in a row (2).", metavar="N")
@@ -163,7 +166,7 @@ _STORED_AS_GIVEN = {
     "wanted",
     "context",
     "source",
-    *("title", "body", "priority", "triage", "verify", "skills", "locks"),
+    *("title", "body", "priority", "triage", "verify", "skills", "locks", "labels"),
     *("max_runtime", "max_retries", "input", "idempotency_key", "plans_need_approval"),
 }
 

@@ -4,19 +4,17 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Literal, get_args
 
-from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
 from kanban.actor import Actor
 from kanban.dispatch import health
-from kanban.dispatch.slots import Slots
 from kanban.errors import RefusalError
 from kanban.flow.command import Command, Reply
 from kanban.flow.creating import BoardSlug
 from kanban.flow.fields import Arg, CardId
-from kanban.folders import machine_id
-from kanban.models import Card, Machine, Question, Status
+from kanban.machines.placement import slots_anywhere
+from kanban.models import Card, Question, Status
 from kanban.models.card import UNARCHIVED
 from kanban.queries.documents import Document, epoch
 from kanban.queries.lookup import find_board, find_card
@@ -119,10 +117,7 @@ class Dispatch(Command):
         if not self.dry_run and (trouble := health.trouble()):
             raise RefusalError(trouble)
         ready = list(board.cards.filter(status=Status.READY).order_by("-priority", "created_at")[:_BATCH])
-        machine = Machine.objects.filter(id=machine_id()).first()
-        holds = Slots(machine_id(), machine.max_runs if machine else settings.COCKPIT_MAX_RUNS).explain(
-            card.id for card in ready
-        )
+        holds = slots_anywhere().explain(card.id for card in ready)
         free = [card for card in ready if card.id not in holds]
         if not self.dry_run:
             committed.send(sender=None)

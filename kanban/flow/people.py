@@ -117,6 +117,7 @@ class CreateProfile(Command):
     ] = []
     capabilities: Annotated[fields.Names, Arg("Further tools: browser or debugger.", "capability", "NAME")] = []
     tools: Annotated[fields.JsonObject, Arg("Its own MCP servers, each a command under its name.", metavar="JSON")] = {}
+    labels: Annotated[fields.Names, Arg("A label that the workers of its cards must have.", "label", "NAME")] = []
     reviewer: Annotated[bool, Arg("Its waiting card becomes the review of its parent.")] = False
     requires_review: Annotated[bool, Arg("All of its work is reviewed.")] = False
     confined: Annotated[bool, Arg("Its runs and their checks see only their workspace. Needs bubblewrap.")] = False

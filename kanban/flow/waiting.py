@@ -19,6 +19,7 @@ from kanban.lifecycle import wormholes
 from kanban.lifecycle.discarding import discard
 from kanban.lifecycle.graph import unfinished_parents
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, halt_subcards, move, queue
+from kanban.machines import silence
 from kanban.models import Card, Result, Run, Status
 from kanban.models.card import UNARCHIVED, UNFINISHED
 from kanban.queries.lookup import find_card
@@ -149,6 +150,7 @@ class Collapse(CardCommand):
             raise UsageError("Choose one of --to and --discard.")
         if (self.to or self.discard) and card.status not in UNFINISHED:
             raise RefusalError(f"{card.id} is already done. Collapse it without --to or --discard.")
+        silence.answer(card, actor, self.note)
         wormhole = wormholes.close(card, actor, self.note, grant=not self.discard)
         if self.discard:
             discard(card, actor)
@@ -185,7 +187,10 @@ class Schedule(CardCommand):
 
 
 class Reclaim(CardCommand):
-    """Stop a card's run and queue it afresh. The next run starts only once the old one is dead."""
+    """Stop a card's run and queue it afresh. The next run starts only once the old one is dead.
+
+    If its worker is silent and a wormhole asks about that, this is your word that the old one is dead.
+    """
 
     verb = "reclaim"
     button = "Restart run"
@@ -195,6 +200,7 @@ class Reclaim(CardCommand):
 
     def apply(self, card: Card, actor: Actor) -> None:
         queue(card, actor, "reclaimed", says={"reason": self.reason}, **FRESH_ATTEMPTS)
+        silence.reclaim_if_silent(card, actor)
 
 
 def parse_time(text: str, zone: ZoneInfo) -> datetime:

@@ -5,6 +5,7 @@ from kanban.lifecycle.events import record, update
 from kanban.lifecycle.moves import queued_status
 from kanban.models import Card, CardLock, Link, Status
 from kanban.models.card import new_card_id
+from kanban.models.machine import CardLabel
 
 
 def create_card(
@@ -12,6 +13,7 @@ def create_card(
     *,
     parents: list[Card] | None = None,
     locks: list[str] | None = None,
+    labels: list[str] | None = None,
     under: Card | None = None,
     triage: bool = False,
     **fields: Any,
@@ -23,6 +25,7 @@ def create_card(
     card.save(force_insert=True)
     Link.objects.bulk_create(Link(parent=parent, child=card) for parent in parents or [])
     CardLock.objects.bulk_create(CardLock(card=card, name=name) for name in set(locks or []))
+    CardLabel.objects.bulk_create(CardLabel(card=card, name=name) for name in set(labels or []))
     if not triage and (status := queued_status(card)) != Status.TRIAGE:
         update(card, status=status)
     parent_ids = [parent.id for parent in parents or []]

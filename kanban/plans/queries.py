@@ -4,14 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from django.conf import settings
 from django.db.models import QuerySet
 
 from kanban.dispatch import health
-from kanban.dispatch.slots import Slots
 from kanban.errors import NotFoundError
-from kanban.folders import machine_id
-from kanban.models import Card, Machine, Plan, PlanState, Status
+from kanban.machines.placement import slots_anywhere
+from kanban.models import Card, Plan, PlanState, Status
 from kanban.models.plan import OPEN_STATES
 from kanban.plans.document import Document
 from kanban.plans.proposing import owner_after, workspace_of
@@ -54,8 +52,7 @@ def document_of(plan: Plan, revision: int | None = None) -> Document:
 def standing_of(plan: Plan) -> str:
     match plan.state:
         case PlanState.QUEUED:
-            machine = Machine.objects.filter(id=machine_id()).first()
-            hold = Slots(machine_id(), machine.max_runs if machine else settings.COCKPIT_MAX_RUNS).hold_on_plan(plan)
+            hold = slots_anywhere().hold_on_plan(plan)
             cause = hold.reason if hold else health.trouble() or "It is about to start."
             return f"It waits for a run of {plan.planner}. {cause}"
         case PlanState.DRAFTING:

@@ -5,13 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
-from django.conf import settings
-
 from kanban.dispatch import health
-from kanban.dispatch.slots import Slots
-from kanban.folders import machine_id
 from kanban.lifecycle.graph import releases
-from kanban.models import Card, Link, Machine, Status
+from kanban.machines.placement import slots_anywhere
+from kanban.models import Card, Link, Status
 from kanban.prepared import prepared
 
 _MAX_STRANDED = 5000
@@ -58,8 +55,7 @@ def stranded_cards() -> list[Card]:
 def _for_a_slot(cards: list[Card]) -> dict[str, Wait]:
     if not cards:
         return {}
-    machine = Machine.objects.filter(id=machine_id()).first()
-    slots = Slots(machine_id(), machine.max_runs if machine else settings.COCKPIT_MAX_RUNS)
+    slots = slots_anywhere()
     holds = slots.explain(card.id for card in cards)
     unheld = Wait(health.trouble() or "It is about to start.")
     found = {}

@@ -41,6 +41,7 @@ VERBS = {
     "schedule": ({"delay": "2h"}, dict.fromkeys(UNFINISHED[:-1], "scheduled")),
     "reclaim": ({}, {"running": "ready"}),
     "edit": ({"title": "Renamed"}, {state: STAYS[state] for state in UNARCHIVED}),
+    "place": ({"labels": ["gpu"]}, {state: STAYS[state] for state in UNFINISHED}),
     "comment": ({"body": "Noted"}, STAYS),
     "heartbeat": ({}, {"running": "running"}),
     "specify": ({"planner": "writer"}, {"pool": "triage", "triage": "triage"}),

@@ -37,6 +37,7 @@ EXPORTED = (
     "kanban.delivery",
     "kanban.mismatch",
     "kanban.cardlock",
+    "kanban.cardlabel",
     "kanban.link",
     "kanban.run",
     "kanban.event",
@@ -66,6 +67,8 @@ LEFT_OUT = {
     "auth.permission": "Migrating makes these.",
     "contenttypes.contenttype": "Migrating makes these.",
     "kanban.connector": "It holds a credential.",
+    "kanban.cluster": "It holds a key.",
+    "kanban.jobturn": "It only says what a worker is doing now.",
     "kanban.destination": "Its address is a credential.",
     "kanban.hostedapp": "It describes processes of one machine.",
     "kanban.installation": "Its switches belong to one data folder.",
@@ -85,7 +88,7 @@ LEFT_OUT = {
 # Fields that are never written, each with the value that an import gives it.
 WITHHELD: dict[str, dict[str, Any]] = {
     "auth.user": {"password": "!"},  # Django's mark for a password that nothing matches.
-    "kanban.machine": {"seen_at": None},
+    "kanban.machine": {"seen_at": None, "last_contact": None, "reclaimed": {}},
     "kanban.run": {"mark": 0, "token_digest": "", "account": ""},
 }
 

@@ -9,6 +9,7 @@ from kanban.jobs import enqueue
 from kanban.lifecycle.events import record
 from kanban.models import Card, Job
 from kanban.queries.handoff import handoff_of
+from kanban.storage.places import whereabouts
 
 JOB = "mempalace"
 ROOM = "cards"
@@ -46,7 +47,7 @@ def _payload(card: Card) -> dict[str, object]:
     artifacts = {each.filename: each for each in card.attachments.filter(is_artifact=True)}
     fields = handoff_of(card).fields
     if artifacts:
-        fields = fields | {"Kept artifacts": [f"{name}: {each.path}" for name, each in artifacts.items()]}
+        fields = fields | {"Kept artifacts": [f"{name}: {whereabouts(each)}" for name, each in artifacts.items()]}
     facts = {"Board": card.board_id, "Owner": card.assignee_id, "Tenant": card.tenant_id, "Commit": card.commit}
     parts = [
         f"# Card {card.id}: {card.title}",

@@ -98,6 +98,7 @@ def _asking(card_id: str, kind: str) -> Finding:
 def _silent(run: Run) -> Finding | None:
     signs = [run.started_at.timestamp(), run.heartbeat_at.timestamp() if run.heartbeat_at else 0]
     signs += [file.stat().st_mtime for file in run_folder(run.id).glob("*/*")]
+    signs += [file.changed_at.timestamp() for file in run.stored_logs.all()]
     silence = timezone.now().timestamp() - max(signs)
     if silence < _SILENCE.total_seconds():
         return None

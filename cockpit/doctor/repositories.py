@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from django.conf import settings
+
 from cockpit.doctor.findings import MAX_OF_A_KIND, Finding, Probe, fault, ok, warning
 from kanban.models import Board, Card, Status, WorkspaceKind
 
 
 def check() -> Iterator[Finding | Probe]:
+    look = _remote if settings.COCKPIT_CLUSTER else _repository
     boards = list(Board.objects.exclude(repository=""))
     if git := shutil.which("git"):
         yield ok(f"{git} is installed.")
-        yield from (Probe(f"The repository of {board.slug}", partial(_repository, board)) for board in boards)
+        yield from (Probe(f"The repository of {board.slug}", partial(look, board)) for board in boards)
     else:
         yield (fault if boards else warning)("Git is not on PATH, so no card can have a worktree.", "Install git.")
 
@@ -22,6 +25,25 @@ def check() -> Iterator[Finding | Probe]:
     for slug in homeless.values_list("board", flat=True).distinct()[:MAX_OF_A_KIND]:
         fix = f"Run `cockpit kanban boards set-default-workdir {slug} PATH`."
         yield fault(f"Board {slug} has queued worktree cards, and no repository.", fix)
+
+
+def _remote(board: Board) -> Iterator[Finding]:
+    from kanban.workspaces.base import WorkspaceError
+    from kanban.workspaces.clones import Clone
+
+    try:
+        clone = Clone(Path(board.repository), shared=True)
+        clone.fetch()
+    except WorkspaceError as error:
+        cause, _, fix = str(error).partition(". ")
+        yield fault(f"Board {board.slug}: {cause}.", fix)
+        return
+    branch = board.base_branch or clone.default_branch()
+    if branch and clone.published(branch):
+        yield ok(f"Board {board.slug}: {clone.url} has its base branch, {branch}.")
+    else:
+        fix = f"Push it, or run `cockpit flow set-board {board.slug} --base-branch BRANCH`."
+        yield fault(f"Board {board.slug}: {clone.url} has no base branch {branch}".rstrip() + ".", fix)
 
 
 def _repository(board: Board) -> Iterator[Finding]:

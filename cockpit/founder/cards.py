@@ -2,6 +2,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
@@ -25,6 +26,7 @@ from kanban.queries.lookup import find_card
 from kanban.queries.subcards import progress
 from kanban.queries.usage import totals
 from kanban.queries.waiting import waits
+from kanban.storage.places import as_seen_from
 from kanban.workspaces.location import location
 
 _SCREENFUL = {"comments": 30, "history": 30, "runs": 10, "parents": 15, "children": 15, "related": 15, "subcards": 15}
@@ -100,7 +102,8 @@ def _last_observed(card: Card, runs: list[Run]) -> Run | None:
 def _holding(card: Card, actor: Actor) -> dict[str, Any]:
     folder = location(card)
     return {
-        "folder": folder,
+        "folder": as_seen_from(card, folder),
         "exists": folder.is_dir(),
+        "among_workers": settings.COCKPIT_CLUSTER,
         "solve": line_to_copy(compose(Solve, {"task_id": card.id, "by": actor.name})),
     }

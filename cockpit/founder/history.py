@@ -55,6 +55,7 @@ _PHRASES = {
     "pull_request_opened": "opened a pull request",
     "pull_request_closed": "saw its pull request closed",
     "sent_back": "sent it back to its owner for rework",
+    "unpinned": "let it leave the worker {worker}",
     "attached": "attached {filename}",
     "attachment_removed": "removed {filename}",
     "artifacts_not_kept": "declared artifacts that could not be kept",

@@ -49,7 +49,7 @@ _last_run = prepared(
     lambda card, original, account, run: (
         Run.objects.filter(Q(card=card) | Q(card=original), account=account, plan=None, id__lt=run)
         .order_by("-id")
-        .values_list("outcome", "session")[:1]
+        .values_list("outcome", "session", "machine")[:1]
     )
 )
 
@@ -192,7 +192,9 @@ class Agent:
     def _session_to_resume(self) -> str:
         card = self.run.about
         last = _last_run(card.id, card.reworks_id or card.id, self.run.account, self.run.id)
-        return next((session for outcome, session in last if outcome in _RESUMABLE), "")
+        # An engine keeps a conversation on the machine that held it.
+        here = self.run.machine_id
+        return next((session for outcome, session, machine in last if outcome in _RESUMABLE and machine == here), "")
 
 
 def _storable(text: str) -> str:

@@ -30,6 +30,7 @@ def run_check(
     timeout: int,
     cancelled: Callable[[], bool] = lambda: False,
     woken: threading.Event | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Check:
     """Joins the check if it is under way in `kept`. One whose keeper was killed says nothing, and runs again."""
     woken = woken or threading.Event()
@@ -42,6 +43,7 @@ def run_check(
         kept.on_exit(woken.set)
         while kept.is_live and not cancelled() and (kept.seconds or 0) < timeout:
             release_connection()
+            meanwhile()
             woken.wait(0.5)
             woken.clear()
         kept.end()

@@ -38,6 +38,7 @@ class Fault:
     subject: str = ""
     allowance: str = ""
     catch_up: bool = False
+    moves_on: bool = False  # The card has been pinned to another worker, and only needs to be queued.
 
 
 def settle(run_id: int, fault: Fault | None = None) -> None:
@@ -141,7 +142,7 @@ def _settle_fault(card: Card, run: Run, fault: Fault, outcome: str = Outcome.WOR
     if fault.catch_up:
         update(card.original, needs_catch_up=True)
     asked = Question.objects.filter(wormhole__closed_at=None, kind=Question.Kind.FAULT, scope=fault.scope)
-    if fault.subject and asked.filter(subject=fault.subject).exists():
+    if fault.moves_on or (fault.subject and asked.filter(subject=fault.subject).exists()):
         queue(card, DISPATCHER, run.outcome, run=run, says={"error": fault.text})
     else:
         details = {"scope": fault.scope, "subject": fault.subject, "allowance": fault.allowance}

@@ -26,9 +26,10 @@ from kanban.models import Card, Outcome, Result, Run, Scope
 from kanban.organization import branching
 from kanban.queries.lookup import whole_card
 from kanban.redaction import masker
+from kanban.storage.handover import Handover
 from kanban.transaction import check_fence, release_connection, write
 from kanban.workspaces import life
-from kanban.workspaces.base import Prepared, WorkspaceError
+from kanban.workspaces.base import ElsewhereError, Prepared, WorkspaceError
 from kanban.workspaces.location import location
 
 _PROGRESS_SECONDS = 2.0
@@ -53,6 +54,7 @@ class Supervisor:
         self.news = News(run.stopped_by, run.result_by, run.heartbeat_at)
         self.woken = threading.Event()
         self.fault: Fault | None = None
+        self.handover = Handover(run)
 
     def hear(self, news: News) -> None:
         if news != self.news:
@@ -114,6 +116,7 @@ class Supervisor:
 
     def start_agent(self, agent: Agent, workspace: Prepared) -> None:
         check_fence()
+        self.handover.before_agent()
         pid = agent.start(workspace, self.url)
         with write():
             record(self.run.own_card, DISPATCHER, "spawned", run=self.run, pid=pid)
@@ -123,6 +126,7 @@ class Supervisor:
         reported = time.monotonic()
         while agent.kept.is_live and not self.news.stopped_by and not self.run.failure:
             agent.read_output()
+            self.handover.keep_up()
             ending = agent.reason_to_end(self.news.heartbeat_at, self.news.result_by)
             if not ending and time.monotonic() - reported > _PROGRESS_SECONDS:
                 reported, ending = time.monotonic(), self.report_progress(agent)
@@ -221,6 +225,7 @@ class Supervisor:
         if self.news.stopped_by:
             # A check may have outlived the server that started it.
             self.end_processes(self.kept("verify"))
+        self.handover.finish()
         settle(self.run.id, self.fault)
 
     def check(self, name: str, command: str, workspace: Prepared) -> Check:
@@ -233,6 +238,7 @@ class Supervisor:
             timeout=card.board.check_timeout,
             cancelled=lambda: bool(self.news.stopped_by),
             woken=self.woken,
+            meanwhile=self.handover.keep_up,
         )
 
     def kept(self, name: str) -> Kept:
@@ -241,9 +247,11 @@ class Supervisor:
     def note_fault(self, error: WorkspaceError) -> None:
         text = masker().text(str(error))  # Git quotes a remote's address, password and all.
         self.fault = Fault(text, Scope.WORKTREES, self.run.board_id) if error.shared else Fault(text)
+        self.fault = replace(self.fault, moves_on=isinstance(error, ElsewhereError))
 
     def give_up(self, error: Exception) -> None:
         """After a fault of our own: end the run's processes, keep its result, and ask a person."""
         self.end_processes(self.kept("agent"))
         self.fault = Fault(f"The dispatcher could not go on with this run: {type(error).__name__}: {error}")
+        self.handover.finish()
         settle(self.run.id, self.fault)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
+from django.conf import settings
 from django.db.models import Exists, OuterRef
 
 from kanban.actor import Actor
@@ -17,6 +18,7 @@ from kanban.models.card import UNFINISHED
 from kanban.queries.lookup import find_board, find_profile
 from kanban.routines import schedules
 from kanban.teams import topologies
+from kanban.workspaces import life
 from kanban.workspaces.base import WorkspaceError
 
 Slug = Annotated[Name, Arg("The board's short name, used in commands and addresses.", positional=True)]
@@ -82,7 +84,9 @@ class SetBoard(Command):
     max_board_runs: Annotated[PositiveCount | None, Arg("Runs on the board in a day.", metavar="N")] = None
 
     def inspect(self, actor: Actor) -> None:
-        if self.repository and not Path(self.repository, ".git").exists():
+        if self.repository and settings.COCKPIT_CLUSTER:
+            life.check_shared(self.repository)
+        elif self.repository and not Path(self.repository, ".git").exists():
             raise RefusalError(f"{self.repository} is not the top of a git repository. Run `git init` there first.")
         if self.base_branch and (repository := self.repository or find_board(self.slug, actor).repository):
             _check_branch_exists(repository, self.base_branch)
@@ -112,14 +116,17 @@ class SetBoard(Command):
 
 def _check_branch_exists(repository: str, branch: str) -> None:
     from kanban.workspaces.bases import Base  # GitPython is slow to import.
-    from kanban.workspaces.repository import Repository
+    from kanban.workspaces.repository import open_repository
 
     try:
-        found = Base(Repository(Path(repository)), branch).tip()
+        opened = open_repository(Path(repository))
+        opened.fetch()
+        found = Base(opened, branch).tip()
     except WorkspaceError as error:
         raise RefusalError(str(error)) from None
     if not found:
-        raise RefusalError(f"{repository} has no branch {branch}. Make or fetch it first.")
+        way = "Push it to the remote" if opened.is_clone else "Make or fetch it"
+        raise RefusalError(f"{repository} has no branch {branch}. {way} first.")
 
 
 def _stored(name: str, value: Any) -> Any:

@@ -1,6 +1,5 @@
 """Finishing a card, or giving it up."""
 
-import os
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -9,7 +8,7 @@ from pydantic import PrivateAttr
 
 from kanban import palace
 from kanban.actor import Actor
-from kanban.artifacts import Artifacts
+from kanban.artifacts import Artifacts, missing_files
 from kanban.errors import RefusalError
 from kanban.flow.command import CardCommand, Reply, standing
 from kanban.flow.fields import Arg, CardIds, FilledText, JsonObject, Lines, Text
@@ -23,7 +22,6 @@ from kanban.models.card import UNFINISHED
 from kanban.queries.handoff import artifact_paths, handoff_comment, object_in
 from kanban.queries.lookup import find_card, visible_cards
 from kanban.teams import loop, specs, verdicts
-from kanban.workspaces.location import location
 
 # A person who has finished the work has answered these.
 _ABOUT_ITS_AGENT = Q(kind__in=(Question.Kind.GAVE_UP, Question.Kind.LIMIT), subject="")
@@ -51,8 +49,8 @@ class Solve(CardCommand):
         listed = self.metadata.get("artifact_paths")
         evidence = verdicts.evidence_files(card, self.metadata)
         promised = [*self.artifacts, *evidence, *(listed if isinstance(listed, list) else [])]
-        names = [name for name in promised if isinstance(name, str) and "://" not in name]
-        if missing := [name for name in names if not os.path.lexists(location(card) / os.path.expanduser(name))]:  # noqa: PTH111
+        names = [name for name in promised if isinstance(name, str)]
+        if missing := missing_files(card, actor, names):
             raise RefusalError(f"These files do not exist: {', '.join(missing)}. Make them, or leave them out.")
         self._copied = copy_artifacts(card, actor, [*self.artifacts, *evidence, *artifact_paths(self.metadata)])
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from django.conf import settings
 from django.db.models import Q
 
 from kanban.actor import Actor
@@ -19,6 +20,7 @@ from kanban.organization import contracts, routes
 from kanban.queries.documents import card_document
 from kanban.queries.lookup import find_board, find_card, find_owner, find_profile, tenant_named
 from kanban.teams import handoffs
+from kanban.workspaces import life
 from profiles.models import Profile
 
 BoardSlug = Annotated[Name | None, Arg("The board. Not needed if there is only one.", picks="board")]
@@ -68,7 +70,8 @@ class Create(Command):
     ] = ""
 
     def inspect(self, actor: Actor) -> None:
-        check_workspace_exists(self.workspace)
+        if not (actor.run and settings.COCKPIT_CLUSTER):  # It can only name a repository that is known.
+            check_workspace_exists(self.workspace)
 
     def run(self, actor: Actor) -> Reply:
         board = find_board(self.board, actor)
@@ -178,7 +181,9 @@ def split_workspace(workspace: str) -> dict[str, str]:
 
 def check_workspace_exists(workspace: str | None) -> None:
     kind, _, path = (workspace or "").partition(":")
-    if kind == WorkspaceKind.WORKTREE and path and not os.path.isdir(path):  # noqa: PTH112
+    if kind == WorkspaceKind.WORKTREE and path and settings.COCKPIT_CLUSTER:
+        life.check_known(path)
+    elif kind == WorkspaceKind.WORKTREE and path and not os.path.isdir(path):  # noqa: PTH112
         raise RefusalError(f"There is no folder {path}. Give the path of a git repository.")
 
 

@@ -18,6 +18,7 @@ from kanban.models import Card, Comment, Link, Status
 from kanban.models.card import FINISHED, UNARCHIVED
 from kanban.organization import contracts, routes
 from kanban.queries.lookup import find_card, tenant_named
+from kanban.storage import pins
 
 
 class Edit(CardCommand):
@@ -70,6 +71,7 @@ class Edit(CardCommand):
             update(card, **changes)
             if moves_workspace:
                 check_repository_known(card)
+                pins.inherit(card)
             record(card, actor, "edited", fields=sorted(changes), previous_tenant=previous_tenant)
             for subcard in card.descendants.filter(tenant=previous_tenant) if "tenant_id" in changes else []:
                 update(subcard, tenant_id=card.tenant_id)

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
+from django.conf import settings
 from django.db import transaction
 from pydantic import model_validator
 
@@ -76,6 +77,9 @@ class Claim(CardCommand):
         if parents := unfinished_parents(card):
             raise RefusalError(f"{card.id} waits for {parents[0].id}. Finish that card first, or unlink it.")
         intake.Start(task_id=card.id).apply(card, actor)
+        if settings.COCKPIT_CLUSTER:
+            where = f"on a worker. `cockpit flow show {card.id} --json` names it."
+            return Reply(f"Claimed {card.id}\nWorkspace: {where}", standing(card, workspace=None).data)
         workspace, kind = location(card), (card.reviews or card.original).workspace_kind
         if kind == WorkspaceKind.SCRATCH:
             transaction.on_commit(lambda: workspace.mkdir(parents=True, exist_ok=True), robust=True)

@@ -20,6 +20,7 @@ from kanban.queries.context import context_for
 from kanban.queries.lookup import find_board, visible_cards
 from kanban.queries.subcards import progress
 from kanban.queries.waiting import waits
+from kanban.storage.places import as_seen_from
 from kanban.workspaces.location import location
 from profiles.people import time_zone_of
 
@@ -63,7 +64,7 @@ class Show(CardCommand):
             "landing": documents.landing_document(landing) if landing else None,
             "feedback": card.feedback or None,
             "subcards": {"done": done, "total": total},
-            "workspace": str(location(card)),
+            "workspace": str(as_seen_from(card, location(card))),
         }
         if actor.run and actor.run.card_id == card.id:
             document["worker_context"] = context_for(card)

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.db import DataError, IntegrityError, connection, models
 
 from kanban.errors import RefusalError
@@ -22,6 +23,7 @@ from kanban.importers.files import Files, remove_unclaimed
 from kanban.importers.report import Report
 from kanban.importers.sequences import last_id, skip_ids_to
 from kanban.models import Card, Event
+from kanban.storage import moving
 from kanban.transaction import write
 from kanban.workspaces.removal import remove_tree
 
@@ -168,6 +170,8 @@ def staging(*, dry_run: bool) -> Iterator[Stage]:
         stage = Stage(folder, dry_run=dry_run)
         try:
             yield stage
+            if settings.COCKPIT_CLUSTER and not dry_run:
+                moving.copy_files()
         finally:
             stage.scratch.close()
             _clear(folder)

@@ -2,10 +2,12 @@
 
 from datetime import timedelta
 
+from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from kanban import attachments
+from kanban.folders import machine_id
 from kanban.jobs import enqueue
 from kanban.models import Invite, Job, Organization, Receipt, ShareLink
 from kanban.transaction import write
@@ -22,8 +24,11 @@ def run(job: Job) -> timedelta:
             links.objects.filter(expires_at__lt=now).delete()
         Session.objects.filter(expire_date__lt=now).delete()
         enqueue("notice_merges")
+        if settings.COCKPIT_CLUSTER:
+            enqueue("tidy_files", on=machine_id())
         if Organization.objects.exists():
             enqueue("follow_organizations")
     expire_run_folders()
     attachments.sweep()
+    attachments.sweep_stored()
     return timedelta(hours=6)

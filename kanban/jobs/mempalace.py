@@ -10,6 +10,7 @@ from kanban import palace, palace_client
 from kanban.actor import DISPATCHER
 from kanban.lifecycle.events import record
 from kanban.models import Card, Job
+from kanban.storage import files
 from kanban.transaction import write
 
 _ARTIFACT_CHARACTERS = 20_000
@@ -40,6 +41,7 @@ def run(job: Job) -> None:
 def _texts(card: Card, job: Job) -> Iterator[str]:
     yield job.payload["content"]
     for artifact in card.attachments.filter(id__in=job.payload["artifacts"]):
+        files.bring([artifact.path])
         if artifact.path.is_file():
             with artifact.path.open(encoding="utf-8", errors="replace") as file:
                 text = file.read(_ARTIFACT_CHARACTERS).replace("\0", "")

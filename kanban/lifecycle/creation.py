@@ -6,6 +6,7 @@ from kanban.lifecycle.moves import queued_status
 from kanban.models import Card, CardLock, Link, Status
 from kanban.models.card import new_card_id
 from kanban.models.machine import CardLabel
+from kanban.storage import pins
 
 
 def create_card(
@@ -23,6 +24,7 @@ def create_card(
     while Card.objects.filter(id=card.id).exists():
         card.id = new_card_id()
     card.save(force_insert=True)
+    pins.inherit(card)
     Link.objects.bulk_create(Link(parent=parent, child=card) for parent in parents or [])
     CardLock.objects.bulk_create(CardLock(card=card, name=name) for name in set(locks or []))
     CardLabel.objects.bulk_create(CardLabel(card=card, name=name) for name in set(labels or []))

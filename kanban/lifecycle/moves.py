@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.utils import timezone
 
 from kanban.actor import DISPATCHER, Actor
@@ -50,7 +51,9 @@ def move(
     event = append(card, actor, kind, run, {"from": previous, "status": status, **(says or {})})
     update(card, **fields | changes, status=status, moved_at=now, version=event.id)
 
-    if status == Status.WITH_HUMAN and card.original.workspace_kind == WorkspaceKind.WORKTREE:
+    # Among several machines any folder that a person takes is made on a worker, and let go again if it stays empty.
+    changes_hands = settings.COCKPIT_CLUSTER and Status.WITH_HUMAN in (previous, status)
+    if changes_hands or (status == Status.WITH_HUMAN and card.original.workspace_kind == WorkspaceKind.WORKTREE):
         enqueue("prepare_workspace", card)
     if status == Status.ARCHIVED and card.workspace_kind == WorkspaceKind.WORKTREE:
         notice_archived(card)

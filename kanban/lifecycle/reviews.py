@@ -13,6 +13,7 @@ from kanban.lifecycle.graph import add_link, path_between, releases
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, move, queue, reconsider
 from kanban.models import Card, Landing, Lane, Link, Resume, Run, Status
 from kanban.models.card import UNFINISHED, CrewStep
+from kanban.storage import pins
 from kanban.teams import specs
 
 SERVES_ANOTHER = Q(lane=Lane.HANDED_OUT) | Q(reviews__isnull=False) | Q(reworks__isnull=False)
@@ -62,6 +63,7 @@ def adopt_review_card(card: Card) -> bool:
     review_card = waiting_review_card(card) if card.status == Status.REVIEW or card.resume == Resume.REVIEW else None
     if review_card and review_card.reviews_id is None:
         update(review_card, reviews=card, **_workspace_of(card))
+        pins.inherit(review_card)
         reconsider(review_card)
     return review_card is not None
 
@@ -147,6 +149,7 @@ def request_changes(card: Card, actor: Actor, reason: str, run: Run | None = Non
 
     update(follow_up, held_by_person=card.held_by_person)
     give_back(follow_up, actor, "promoted", reworks=card, feedback=reason, **_workspace_of(card))
+    pins.inherit(follow_up)
     if limit.spent:
         limit.stop(follow_up)
     return follow_up

@@ -36,6 +36,10 @@ def stakes(board: Board) -> Stakes:
     unmerged = cards.filter((at_risk & ~Q(branch="")) | Q(id__in=starting)).only("title", "branch", "status")
     filling = {card.id for card in running if card.workspace_kind == WorkspaceKind.SCRATCH}
     scratch = filling | {folder.name for folder in scratch_folders(board) if any(folder.glob("*"))}
+    on_workers = board.cards.filter(
+        files_on__isnull=False, workspace_kind=WorkspaceKind.SCRATCH, reviews=None, reworks=None
+    )
+    scratch |= set(on_workers.values_list("id", flat=True))
     attachments = Attachment.objects.exclude(~Q(card__board=board)).count()
     return Stakes(board.cards.count(), live, list(unmerged.order_by("created_at")), attachments, len(scratch))
 

@@ -11,6 +11,7 @@ from kanban.plans import briefing
 from kanban.prepared import prepared
 from kanban.queries.handoff import for_children
 from kanban.queries.quoting import PART_LIMIT, quote
+from kanban.storage.places import as_seen_from, whereabouts
 from kanban.teams import briefing as team_briefing
 from kanban.workspaces import hands_off
 from kanban.workspaces.location import is_hands_off, location
@@ -149,21 +150,21 @@ def _card(card: Card) -> Iterator[str]:
             yield quote(heading, text, SECTION_LIMIT // 2)
     if card.input:
         yield quote("Its input", json.dumps(card.input, ensure_ascii=False), SECTION_LIMIT // 2)
-    yield f"Your workspace is {location(card)}."
+    yield f"Your workspace is {as_seen_from(card, location(card))}."
     if is_hands_off(card):
         yield hands_off.NOTES
     elif card.original.workspace_kind == WorkspaceKind.WORKTREE and not card.reviews_id:
         yield "It is a git worktree. Stay on its branch. What you leave there is committed for you."
     if command := card.verify_command:
         yield quote("After you complete the card the cockpit runs this, and it must pass", command)
-    if files := [f"{each.filename} is kept at {each.path}" for each in _attachments(card.id)]:
+    if files := [f"{each.filename} is kept at {whereabouts(each, card)}" for each in _attachments(card.id)]:
         yield quote("Files attached to the card", "\n".join(files))
 
 
 def _under_review(card: Card) -> Iterator[str]:
     if work := card.reviews:
         yield _as_written(work)
-        yield quote(f"{work.assignee_id} claimed", _claims(work))
+        yield quote(f"{work.assignee_id} claimed", _claims(work, card))
         if work.commit:
             yield f"Your workspace is a checkout of {work.commit}. `git diff {work.base_commit} HEAD` shows the work."
         if card.is_qa:
@@ -194,12 +195,12 @@ def _handoffs(card: Card) -> Iterator[str]:
         if parent.id == card.reviews_id or parent.tenant_id not in (None, card.tenant_id):
             continue
         state = "was discarded" if parent.cancelled else f"is {in_words(parent.status)}"
-        yield quote(f"{parent.id} {state}. {parent.assignee_id} wrote", f"{parent.title}\n{_claims(parent)}")
+        yield quote(f"{parent.id} {state}. {parent.assignee_id} wrote", f"{parent.title}\n{_claims(parent, card)}")
 
 
-def _claims(card: Card) -> str:
+def _claims(card: Card, reader: Card) -> str:
     metadata = json.dumps(card.metadata, ensure_ascii=False) if card.metadata else ""
-    return "\n".join(dict.fromkeys(filter(None, [card.summary, card.result, metadata, *for_children(card)])))
+    return "\n".join(dict.fromkeys(filter(None, [card.summary, card.result, metadata, *for_children(card, reader)])))
 
 
 def _attempt(run: Run) -> str:

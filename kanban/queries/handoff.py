@@ -9,6 +9,7 @@ from django.db.models import F, Q
 
 from kanban.models import Attachment, Card, Comment, Result
 from kanban.prepared import among, prepared, prepared_for_ids
+from kanban.storage.places import whereabouts
 
 MARKER = "review-required handoff"
 
@@ -70,12 +71,12 @@ def handoff_comment(card: Card) -> Comment | None:
     return None if completions.exists() else comment
 
 
-def for_children(card: Card) -> list[str]:
+def for_children(card: Card, reader: Card | None = None) -> list[str]:
     """Lines for the cards that follow, with what the card's own metadata does not tell them."""
     comment = handoff_comment(card)
     lines = [json.dumps(object_in(comment.body), ensure_ascii=False)] if comment else []
     newest = {each.filename: each for each in reversed(_files(card.id))}
-    return lines + [f"The file {name} is kept at {each.path}" for name, each in newest.items()]
+    return lines + [f"The file {name} is kept at {whereabouts(each, reader)}" for name, each in newest.items()]
 
 
 def object_in(text: str) -> dict[str, Any]:

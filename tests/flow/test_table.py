@@ -60,6 +60,7 @@ VERBS = {
     "mempalace": ({}, {"archived": "archived"}),
     "merge": ({}, {}),  # These two need a commit, which these cards lack.
     "push": ({}, {}),
+    "unpin": ({}, {}),  # One machine pins no card.
     **dict.fromkeys(("open-app", "show-app", "stop-app", "restart-app"), ({}, {})),  # These need a worktree.
     "ship": ({}, {}),  # Only a team's Build card.
 }

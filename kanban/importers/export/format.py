@@ -88,6 +88,7 @@ LEFT_OUT = {
 # Fields that are never written, each with the value that an import gives it.
 WITHHELD: dict[str, dict[str, Any]] = {
     "auth.user": {"password": "!"},  # Django's mark for a password that nothing matches.
+    "kanban.card": {"files_on_id": None},  # Workspaces are not exported.
     "kanban.machine": {"seen_at": None, "last_contact": None, "reclaimed": {}},
     "kanban.run": {"mark": 0, "token_digest": "", "account": ""},
 }

@@ -13,14 +13,16 @@ from datetime import datetime
 from pathlib import Path
 
 from django.apps import apps
+from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
 from kanban.folders import home, run_folder, runs_root
 from kanban.importers.export import format
 from kanban.importers.report import Report
-from kanban.models import Attachment, Run
+from kanban.models import Attachment, Run, StoredFile
 from kanban.redaction import masker, redact_chunks, redact_row
+from kanban.storage.files import open_file
 from profiles.models import Variable
 
 _CHUNK_ROWS = 200
@@ -94,6 +96,10 @@ def _as_text(value: object) -> str:
 def _files(report: Report) -> Iterator[Path]:
     for attachment in Attachment.objects.only("card_id", "key").iterator():
         yield attachment.path
+    if settings.COCKPIT_CLUSTER:
+        stored = StoredFile.objects.exclude(run=None).order_by("name").values_list("name", flat=True)
+        yield from (home() / name for name in stored.iterator() if format.LOG.fullmatch(name))
+        return
     with_folder = {path.name for path in runs_root().glob("*")}
     for done, run_id in enumerate(Run.objects.values_list("id", flat=True).iterator()):
         logs = sorted(run_folder(run_id).glob("*/std*")) if str(run_id) in with_folder else []
@@ -104,7 +110,8 @@ def _files(report: Report) -> Iterator[Path]:
 def _write_file(archive: zipfile.ZipFile, path: Path, report: Report) -> bool:
     name = str(path.relative_to(home()))
     try:
-        source = None if path.is_symlink() or not path.is_file() else path.open("rb")
+        is_there = settings.COCKPIT_CLUSTER or (path.is_file() and not path.is_symlink())
+        source = open_file(path) if is_there else None
     except (FileNotFoundError, PermissionError):
         source = None
     if source is None:

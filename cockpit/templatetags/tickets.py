@@ -9,6 +9,7 @@ from kanban.lifecycle.wormholes import BLOCKABLE
 from kanban.models import Card, Status
 from kanban.models.card import FINISHED
 from kanban.organization import tickets
+from kanban.organization.runtime import runtime_of
 
 register = template.Library()
 
@@ -17,8 +18,6 @@ register = template.Library()
 def runtime_panel(card: Card) -> dict[str, Any]:
     if card.reworks_id or not tickets.is_ticket(card):
         return {}
-    from kanban.organization.runtime import runtime_of
-
     runtime = runtime_of(card)
     wanted = [work for work in runtime["work"] if not work["discarded"]]
     at_work = any(work["status"] not in FINISHED for work in wanted) and not card.halts_subcards

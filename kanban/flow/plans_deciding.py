@@ -3,6 +3,8 @@
 from typing import Annotated, Any
 
 from kanban.actor import Actor
+from kanban.conversations import confirming
+from kanban.conversations.ticket import SOURCE as CHAT
 from kanban.errors import NotFoundError, RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.command import Command, Reply
@@ -188,6 +190,8 @@ class AcceptPlan(Command):
             raise RefusalError(
                 f"{self.plan} has had several plans. Name the one that you read; the newest is {plan.id}."
             )
+        if plan.source == CHAT:
+            return confirming.confirm(plan, self.revision, actor)
         accepting.accept(plan, self.revision, actor)
         return accepted(plan)
 

@@ -12,6 +12,7 @@ from kanban.lifecycle.events import record, record_general, update
 from kanban.models import Card, Status
 from kanban.models.card import UNARCHIVED, in_words
 from kanban.organization import tickets
+from kanban.organization.runtime import runtime_of
 from kanban.queries.lookup import find_board, find_card
 
 
@@ -70,8 +71,6 @@ class ShowRuntime(CardCommand):
     writes = False
 
     def apply(self, card: Card, actor: Actor) -> Reply:
-        from kanban.organization.runtime import runtime_of  # It imports much of the product.
-
         facts = runtime_of(card)
         lines = [f"{facts['task_id']}  {facts['title']}", f"It is {in_words(facts['status'])}.", ""]
         lines += [f"{label:<15}{text}" for label, text in _rows(facts) if text]

@@ -27,8 +27,10 @@ def before_run(card: Card) -> None:
             tickets.give_worktree(card)
     elif ticket := ticket_above(card):
         from kanban.organization import merging
+        from kanban.workspaces import travel
 
-        merging.prepare_branch(ticket, catch_up=card.original.needs_catch_up)
+        # A role that is due to catch up with the base does so through its ticket.
+        travel.patiently(card, lambda: merging.prepare_branch(ticket, catch_up=card.original.needs_catch_up))
         with write(quietly=True):
             update(card.original, base_branch=ticket.branch, needs_catch_up=True)
 
@@ -45,8 +47,9 @@ def after_checks(run: Run) -> None:
     if reviews.waiting_review_card(card) or not Run.objects.filter(id=run.id, stopped_by="").exists():
         return
     from kanban.organization import merging
+    from kanban.workspaces import travel
 
-    if conflicts := merging.merge_back(card, ticket, run):
+    if conflicts := travel.patiently(card, lambda: merging.merge_back(card, ticket, run)):
         error = (
             f"Your work conflicts with what has reached the branch of {ticket.id} meanwhile, in: "
             f"{', '.join(conflicts[:50])}. That branch is merged into your worktree before you start. "

@@ -21,12 +21,14 @@ _TRIES = 10
 
 def prepare_branch(ticket: Card, *, catch_up: bool) -> None:
     """A ticket that a founder's plan set going has had no run to make its branch."""
-    if ticket.branch and not catch_up:
+    if ticket.branch and ticket.commit and not catch_up:
         return
-    with repository_of(ticket).lock("ticket"):
+    repository = repository_of(ticket)
+    with repository.lock("ticket"):
         ticket.refresh_from_db()
-        if catch_up or not ticket.branch:
-            ticket.needs_catch_up = catch_up
+        # Its name is stored before the branch is made.
+        if catch_up or not (ticket.branch and Base(repository, ticket.branch).tip()):
+            ticket.needs_catch_up |= catch_up
             worktrees.prepare(ticket)
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from kanban.conversations.ticket import Ticket
 from kanban.errors import RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.fields import FilledLine, Line, Name, Text
@@ -78,6 +79,7 @@ class Document(Part):
     summary: Text = ""
     original: Rewrite | None = None
     cards: list[PlannedCard] = []
+    ticket: Ticket | None = None  # Only in a conversation's plan, which holds nothing else.
     cancels: Annotated[fields.CardIds, BeforeValidator(_listed)] = []  # Cards that the original handed out before.
 
     @classmethod
@@ -173,7 +175,7 @@ def _explain(fault: Mapping[str, Any]) -> str:
         part, place, path = PlannedCard, f"Card {path[1] + 1} of the plan", path[2:]
     elif path[:1] == [ORIGINAL]:
         part, place, path = Rewrite, "The plan's original", path[1:]
-    name, known = str(path[0])[:70] if path else "", ", ".join(part.model_fields)
+    name, known = str(path[0])[:70] if path else "", ", ".join(filter("ticket".__ne__, part.model_fields))
     if fault["type"] == "missing":
         return f"{place} needs a {name}."
     if fault["type"] in ("extra_forbidden", "invalid_key"):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from kanban.actor import Actor
+from kanban.conversations.ticket import SOURCE as CHAT
 from kanban.errors import ForbiddenError, NotFoundError, RefusalError
 from kanban.lifecycle import gates
 from kanban.lifecycle.events import update
@@ -116,6 +117,8 @@ def basis_of(plan: Plan, document: Document) -> str:
 
 def check(plan: Plan, actor: Actor, document: Document) -> None:
     """Raises a refusal unless the whole plan could be applied now."""
+    if document.ticket or plan.source == CHAT:
+        raise RefusalError("A `ticket` is drafted only in a chat. Change its draft with `cockpit flow edit-draft`.")
     if plan.board.archived:
         raise RefusalError(f"Board {plan.board_id} is archived. Run `cockpit flow restore-board {plan.board_id}`.")
     if document.original and plan.card is None:

@@ -105,6 +105,8 @@ def plan_page(plan: Plan, document: Document, revision: int) -> Iterator[str]:
         yield from (*_quoted(plan.why), *filter(None, [plan.held_because]))
     if document.summary:
         yield from ("", *_quoted(document.summary))
+    if document.ticket:
+        yield from ("", *document.ticket.lines())
     for card in document.in_order():
         made = f" ({plan.made[card.key]})" if card.key in plan.made else ""
         facts = {"owner": card.assignee or "the pool", "after": card.parents, "workspace": workspace_of(card, plan)}

@@ -10,7 +10,7 @@ BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/pytest -n auto
 
-.PHONY: run test test-full lint tools docs
+.PHONY: run test test-full lint tools docs bench
 .NOTPARALLEL:
 
 # Flags go in ARGS, as in `make run ARGS='--port 9000'` or `make test ARGS='-k demo'`.
@@ -23,6 +23,10 @@ test: .venv/.development tools
 test-full: test $(MEMPALACE_STAMP)
 	$(PYTEST) -m long $(ARGS)
 	$(PYTEST) --postgres $(ARGS)
+
+# Linux only. It runs in a network namespace of its own, since Hermes has remote defaults.
+bench: .venv/.development tools
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python -m tests.benchmarks.beside_hermes $(ARGS)'
 
 lint: .venv/.development
 	$(BIN)/ruff check

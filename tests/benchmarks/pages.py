@@ -31,9 +31,12 @@ class Founder:
         self.send(cockpit.run("user", "link").stdout.strip().removeprefix(cockpit.url), expected=302)
         self.send("/")
 
+    @property
+    def cookie(self):
+        return "; ".join(f"{name}={morsel.value}" for name, morsel in self.cookies.items())
+
     def send(self, path, form=None, expected=200):
-        cookie = "; ".join(f"{name}={morsel.value}" for name, morsel in self.cookies.items())
-        headers = {"Cookie": cookie, "Accept-Encoding": "gzip"}
+        headers = {"Cookie": self.cookie, "Accept-Encoding": "gzip"}
         if form:
             token = next(morsel.value for name, morsel in self.cookies.items() if "csrf" in name)
             kind = "application/x-www-form-urlencoded"

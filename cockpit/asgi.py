@@ -2,16 +2,19 @@ import asyncio
 from importlib import import_module
 from typing import Any
 
+import django
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
-from django.core.asgi import get_asgi_application
 
-pages = get_asgi_application()
+django.setup()
 
 from cockpit.front import guarded, refuse  # noqa: E402
+from cockpit.handler import Pages, with_static_files  # noqa: E402
 from cockpit.hosting.gateway import with_apps  # noqa: E402
 from cockpit.live.socket import PageSocket  # noqa: E402
 from cockpit.tenant.instance import STATIC_FILES  # noqa: E402
+
+pages = with_static_files(Pages())
 
 
 async def http(scope: Any, receive: Any, send: Any) -> None:

@@ -165,7 +165,6 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -173,7 +172,6 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    # Last, and synchronous only, so that Django runs the chain in one thread.
     "cockpit.access.AccessMiddleware",
 ]
 
@@ -206,7 +204,6 @@ TEMPLATES = [
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
-SERVESTATIC_USE_FINDERS = True
 
 SQLITE: dict[str, Any] = {
     "ENGINE": "cockpit.sqlite",

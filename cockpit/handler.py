@@ -1,0 +1,72 @@
+"""Django's requests, each answered in one visit to a pooled thread.
+
+Django's own handler starts a thread for each request and crosses to it for every middleware, which took longer than
+most of our views do.
+"""
+
+import asyncio
+import contextvars
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any
+
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from django.conf import settings
+from django.contrib.staticfiles import finders
+from django.core import signals
+from django.core.exceptions import RequestAborted
+from django.core.handlers.asgi import ASGIHandler
+from django.db import close_old_connections
+from django.http import HttpResponseBase
+from servestatic import ServeStaticASGI
+
+from cockpit.front import Application
+
+# Enough that views which wait, for git or for the write lock, leave room for the rest.
+_THREADS = 64
+
+
+class Pages(ASGIHandler):
+    def __init__(self) -> None:
+        self.load_middleware(is_async=False)
+        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="request")
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            body = await self.read_body(receive)
+        except RequestAborted:
+            return
+        # An empty context, so that nothing which one request sets reaches the next on its thread.
+        answer = (contextvars.Context().run, self._answer, scope, body)
+        response = await asyncio.get_running_loop().run_in_executor(self._threads, *answer)
+        if not response.streaming:
+            await self.send_response(response, send)
+            return
+        async with ThreadSensitiveContext():
+            try:
+                await self.send_response(response, send)
+            finally:
+                await sync_to_async(response.close)()
+
+    def _answer(self, scope: Any, body: IO[bytes]) -> HttpResponseBase:
+        with body:
+            signals.request_started.send(sender=self.__class__, scope=scope)
+            request, refusal = self.create_request(scope, body)
+            response: Any = self.get_response(request) if request else refusal
+            if response.streaming:
+                close_old_connections()
+            else:
+                response.close()
+        return response  # type: ignore[no-any-return]
+
+
+def with_static_files(application: Application) -> Application:
+    """Straight from the folders that hold them, so that there is nothing to collect."""
+
+    def add_headers(headers: Any, path: str, url: str) -> None:
+        headers["X-Content-Type-Options"] = "nosniff"
+
+    files = ServeStaticASGI(application, add_headers_function=add_headers)
+    for finder in finders.get_finders():
+        for storage in getattr(finder, "storages", {}).values():
+            files.add_files(storage.location, prefix=settings.STATIC_URL)
+    return files

@@ -31,6 +31,7 @@ _PROSE = frozenset(
         *("title", "body", "summary", "result", "metadata", "input", "feedback", "text", "choices", "answer", "note"),
         *("wanted", "context", "source"),
         *("reason", "detail", "payload", "error", "verify_output", "step", "denied", "description", "instructions"),
+        *("wanted", "context"),
     }
 )
 # In metadata, these name files that the board must still find.

@@ -5,11 +5,13 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from cockpit.chat.terminal import follow
 from cockpit.cli.router import overview
 from cockpit.cli.terminal import Terminal
 from kanban.flow.argv import from_namespace, parser_for
 from kanban.flow.attachments import Attach
 from kanban.flow.command import Command, Reply
+from kanban.flow.conversations import FollowChat
 from kanban.flow.execute import execute
 from kanban.flow.registry import command_named, commands
 
@@ -24,7 +26,11 @@ def run_group(group: str, words: list[str], terminal: Terminal) -> None:
         board = None if command.verb in ("pause", "resume") else terminal.board or None
         if (file := getattr(namespace, "file", None)) and not file.startswith("~/"):
             namespace.file = str(terminal.cwd / file)
-        submit(from_namespace(command, namespace, board=board), terminal, as_json=namespace.json)
+        given = from_namespace(command, namespace, board=board)
+        if isinstance(given, FollowChat):
+            follow(given, terminal, as_json=namespace.json)
+        else:
+            submit(given, terminal, as_json=namespace.json)
 
 
 def wants_overview(words: list[str]) -> bool:

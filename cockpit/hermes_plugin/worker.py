@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import board, servers
+from . import board, conversing, servers
 from .events import channel, clipped, emit
 from .tools import redacted, replace_tools
 
@@ -32,6 +32,8 @@ def register(ctx: Any) -> None:
     ctx.register_hook("api_request_error", _model_failed)
     ctx.register_hook("post_tool_call", _after_tool)
     ctx.register_hook("post_approval_response", _after_approval)
+    if os.environ.get("COCKPIT_HERMES_CONVERSING"):
+        conversing.register(ctx)
     emit("greeting", tools=sorted(_replaced))
 
 

@@ -2,7 +2,7 @@ import json
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from cockpit.access import actor_of
@@ -10,6 +10,7 @@ from cockpit.founder.forms import VerbForm
 from cockpit.founder.paging import sizes
 from cockpit.founder.values import Value
 from cockpit.plans import drawing
+from kanban.conversations.ticket import SOURCE as CHAT
 from kanban.errors import NotFoundError
 from kanban.models import Card, Plan, PlanState
 from kanban.models.plan import OPEN_STATES
@@ -39,6 +40,8 @@ def index(request: HttpRequest) -> HttpResponse:
 @require_safe
 def page(request: HttpRequest, plan_id: str) -> HttpResponse:
     plan = queries.find_plan(plan_id)
+    if plan.source == CHAT:
+        return redirect(f"/chat/{plan.id}/")
     number = _revision(request) or plan.revision
     document = queries.document_of(plan, _revision(request))
     named = {name for card in document.cards for name in card.parents if is_card_id(name)}

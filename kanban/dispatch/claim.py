@@ -7,7 +7,7 @@ from kanban.lifecycle import limits
 from kanban.lifecycle.events import update
 from kanban.lifecycle.moves import move
 from kanban.machines.placement import lender_for, slots_on
-from kanban.models import Card, Comment, Machine, Result, Resume, Run, Status
+from kanban.models import Card, Comment, Conversation, Machine, Result, Resume, Run, Status
 from kanban.prepared import prepared
 from kanban.transaction import announce, write
 from profiles.models import Profile
@@ -33,13 +33,14 @@ def claim_next(machine: Machine) -> Run | None:
     return None
 
 
-def new_run(card: Card, owner: Profile, machine: Machine, **fields: object) -> Run:
+def new_run(subject: Card | Conversation, owner: Profile, machine: Machine, **fields: object) -> Run:
     mark = new_mark()
     token_digest = digest(run_token(mark)) if "engine" in fields else ""
+    fields["card" if isinstance(subject, Card) else "conversation"] = subject
     run = Run.objects.create(
-        card=card, board=card.board, machine=machine, profile=owner.name, mark=mark, token_digest=token_digest, **fields
+        board=subject.board, machine=machine, profile=owner.name, mark=mark, token_digest=token_digest, **fields
     )
-    update(card.board, last_turn=run.id)
+    update(subject.board, last_turn=run.id)
     update(owner, last_turn=run.id)
     return run
 

@@ -38,7 +38,10 @@ def fill(cockpit):
     file = cockpit.flow("attach", card, "--name", "notes.txt", "--base64", "bm90ZXM=")
     roles = ("worker=demo-researcher:Prices", "verifier=demo-reviewer", "synthesizer=demo-writer")
     plan = cockpit.flow("propose-template", "swarm", "Choose", "--board", "demo", *(f"--role={each}" for each in roles))
+    chat = cockpit.flow("chat", f"Is {card} ready?", "--board", "demo", "--agent", "demo-writer")
     return {
+        "chat_id": chat["conversation_id"],
+        "message_id": chat["message_id"],
         "slug": "demo",
         "card_id": card,
         "run_id": cockpit.show(card)["runs"][0]["id"],

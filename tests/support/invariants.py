@@ -21,7 +21,7 @@ def check_invariants():
         parents[child_id].append(parent_id)
     TopologicalSorter(parents).prepare()  # Raises on a cycle.
 
-    live = list(Run.objects.filter(ended_at=None))
+    live = list(Run.objects.filter(ended_at=None, conversation=None))
     assert max(Counter(run.card_id for run in live).values(), default=0) <= 1
     working = {run.card_id for run in live if not run.stopped_by and not run.plan_id}
     assert working == {card.id for card in cards.values() if card.status == "running"}

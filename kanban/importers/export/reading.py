@@ -12,6 +12,7 @@ from django.db import models
 from django.utils import timezone
 
 from kanban.actor import DISPATCHER
+from kanban.conversations import turns
 from kanban.errors import RefusalError
 from kanban.folders import home
 from kanban.importers.export import format
@@ -126,6 +127,8 @@ class _ExportImport:
                 queue(run.card, DISPATCHER, "reclaimed", run=run, says={"reason": "it was exported while it ran"})
             now = timezone.now()
             update(run, closed_at=run.closed_at or now, ended_at=now, outcome=Outcome.STOPPED)
+            if run.conversation:
+                turns.conclude(run.conversation, run, go_on=False)
             if run.plan and run.plan.is_open:
                 drafting.conclude(run.plan, run, go_on=True)
 

@@ -76,7 +76,8 @@ def _run(spelling: Spelling, namespace: argparse.Namespace, terminal: Terminal) 
         notices = tuple(notice for reply in replies for notice in reply.notices)
         report(Reply("\n".join(reply.text for reply in replies), data, notices), terminal, as_json=namespace.json)
     if refusals:
-        raise type(refusals[0])("\n".join(map(str, refusals)))
+        refusals[0].args = ("\n".join(map(str, refusals)),)
+        raise refusals[0]
 
 
 def _follow(command: Following, news: Reply, terminal: Terminal, *, as_json: bool) -> None:

@@ -50,8 +50,9 @@ class Seat:
 
     @property
     def blank_input(self) -> str:
-        keys = self.role.inputs.get("required")
-        return json.dumps(dict.fromkeys(keys, ""), ensure_ascii=False) if keys else ""
+        """It is no JSON until it is filled in, as an empty value could meet the contract."""
+        blanks = [f"{json.dumps(key, ensure_ascii=False)}: …" for key in self.role.inputs.get("required", [])]
+        return f"{{{', '.join(blanks)}}}" if blanks else ""
 
 
 @require_safe

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from cockpit.review.setting_up import make_and_connect
 from kanban.errors import RefusalError
 from kanban.models import Board
 from kanban.plans import yaml_text
+from profiles.capabilities.programs import browser_lacks
 from profiles.hermes_home import hermes_root, profile_folder
 from profiles.models import EngineName, Profile
 
@@ -54,7 +56,10 @@ def missing(board: Board) -> list[str]:
 
 
 def _lacks(profile: Profile, board: Board) -> Iterator[str]:
-    again = f"`cockpit org load {board.organization.folder} --board {board.slug}`"
+    flags = (word for name, value in sorted(board.organization.overrides.items()) for word in (f"--{name}", value))
+    again = f"`{shlex.join(['cockpit', 'org', 'load', board.organization.folder, '--board', board.slug, *flags])}`"
+    if "browser" in profile.capabilities and (lack := browser_lacks(dict(os.environ) | profile.environment)):
+        yield " ".join(lack)
     if not profile.engine:
         yield f"the profile has no engine. Run {again}."
     elif not _is_installed(profile):

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
+from django.conf import settings
 from pydantic import PrivateAttr, model_validator
 
 from kanban.actor import Actor
@@ -121,6 +122,8 @@ class CheckOrganization(Command):
             path = organization.path_in_repository
             if path is None or card is None or card.original.workspace_kind != WorkspaceKind.WORKTREE:
                 raise RefusalError("Your workspace has no copy of the organization's files. There is nothing to check.")
+            if settings.COCKPIT_CLUSTER:
+                raise RefusalError("The server cannot see your worker's files. They are checked once they are merged.")
             workspace = location(card).resolve()
             if not (folder := (workspace / path).resolve()).is_relative_to(workspace):
                 raise ForbiddenError(f"{path} leads out of your worktree. Make it a real folder again.")

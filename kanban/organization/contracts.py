@@ -13,7 +13,7 @@ from kanban.organization.roles import role_on
 KEPT_FOR_A_BOARD = 2000
 
 _WAYS_ON: dict[str, str] = {
-    Side.INPUT: "Mend `input` (--input JSON), and try again.",
+    Side.INPUT: "Mend `input` (--input JSON, or `cockpit flow edit ID --input JSON`), and try again.",
     Side.OUTPUT: "Mend `metadata` (`cockpit flow solve ID --metadata JSON`), and complete the card again.",
 }
 
@@ -58,6 +58,11 @@ def check_input(
     role = None if card and card.reviews_id else role_on(board, profile)
     if role and (faults := schemas.faults(role.inputs, given)):
         raise MismatchError(role, Side.INPUT, faults, card, label)
+
+
+def needs_input(board: Board, profile: str | None) -> bool:
+    role = role_on(board, profile)
+    return bool(role and schemas.faults(role.inputs, {}))
 
 
 def hand_over(card: Card, profile: str, new_input: dict[str, Any] | None) -> None:

@@ -82,6 +82,9 @@ class Reader:
             return None
         try:
             self._located[file] = yaml_text.locate(content)
+            if source is None and not self._located[file].value:
+                # With the defaults, a role would silently lose its locks and contracts.
+                raise yaml_text.YamlTextError(1, "The file is empty. Write its fields, or remove it with its folder.")
             return kind.model_validate(self._located[file].value)
         except yaml_text.YamlTextError as error:
             self.faults.append(Origin(file, error.line, field_name(error.place)).says(str(error)))

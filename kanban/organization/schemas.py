@@ -57,6 +57,8 @@ def read(given: object) -> Schema:
         for index, key in enumerate(given):
             if not (isinstance(key, str) and key.strip()):
                 raise SchemaError((index,), "A list holds only the names of keys. For types, write a JSON Schema.")
+            if len(key.split()) > 1:
+                raise SchemaError((index,), f"{key[:70]!r} has a space. Put a comma between keys.")
         return {"type": "object", "required": [*dict.fromkeys(map(str, given))]} if given else {}
     if not isinstance(given, dict):
         raise SchemaError((), "Give a list of required keys, such as [goal], or a JSON Schema.")

@@ -20,6 +20,7 @@ Place = tuple[str | int, ...]
 
 _MAX_VALUES = 20_000
 _MAX_DEPTH = 40
+_NO_BREAK_SPACE = re.compile(rb"^[ -]*[\w$]+:\xc2\xa0", re.MULTILINE)
 _ADVICE = {
     "character '`'": "Remove the ``` lines around it, or quote a value that starts with a backtick.",
     "character '\\t'": "Indent with spaces, not tabs.",
@@ -80,6 +81,11 @@ def locate(source: bytes) -> Located:
         line = source[: error.position].count(b"\n") + 1
         raise YamlTextError(line, "It is not plain text. Save it as UTF-8.") from None
     except MarkedYAMLError as error:
+        if pasted := _NO_BREAK_SPACE.search(source):
+            line = source[: pasted.start()].count(b"\n") + 1
+            raise YamlTextError(
+                line, "A no-break space follows the field's name. Type an ordinary space there."
+            ) from None
         # An unclosed quote or bracket is only noticed further down.
         unclosed = error.context_mark and ("quoted" in str(error.context) or "flow" in str(error.context))
         mark = error.context_mark if unclosed else error.problem_mark

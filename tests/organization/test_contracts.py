@@ -64,6 +64,16 @@ def test_a_card_changes_hands_only_with_the_input_of_its_new_owner(board, verb):
     assert (fresh(card).assignee_id, fresh(card).input) == ("engineering-lead", GOAL)
 
 
+def test_a_card_from_before_the_contract_is_not_promoted_without_its_input(board):
+    board.do("unload-organization")
+    card = board.card(assignee="engineering-lead", triage=True)
+    load(board)
+    with pytest.raises(RefusalError, match="goal is missing"):
+        board.do("promote", card)
+    board.do("edit", card, input=GOAL)
+    assert board.do("promote", card).data["status"] == "ready"
+
+
 def test_a_plans_card_is_refused_by_its_key(board):
     plan = "cards:\n- {key: build, title: Build, assignee: engineering-lead, input: {goal: %s}}"
     with pytest.raises(RefusalError, match="Card build breaks the input contract of engineering-lead: goal must be"):

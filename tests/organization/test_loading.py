@@ -81,6 +81,9 @@ def test_skills_and_tools_reach_only_their_role(board, tmp_path):
         (DEVELOPER, 'title: A\ninstructions: "\\ud800"', "line 2, instructions: "),
         (DEVELOPER, 'title: A\ninputs: ["\\0"]', "line 2, inputs[0]: "),
         (DEVELOPER, "title: A\ninputs: &a {not: *a}", "line 2, inputs: It is too large or too deep"),
+        (DEVELOPER, "# Only a comment\n", "line 1: The file is empty"),
+        (DEVELOPER, "outputs: [a b]", "line 1, outputs[0]: 'a b' has a space"),
+        (DEVELOPER, "title: A\nengine:\u00a0codex\nmodel: a", "line 2: A no-break space"),
         (DEVELOPER, "- title: A", "line 1: It must be a mapping"),
         (DEVELOPER, b"title: A\ndescription: caf\xe9", "line 2: It is not plain text"),
         (DEVELOPER, "#" * 100_001, "line 1: It is larger than the limit"),
@@ -190,7 +193,7 @@ def test_loading_again_follows_the_files_and_keeps_what_a_founder_set(board, tmp
         TESTER: "title: Tester",
         SKILL: None,
         DOMAIN: "lead: architect",
-        role_file("engineering-architect"): "",
+        role_file("engineering-architect"): "title: Architect",
         "domains/engineering/roles/deployer": None,
     }
     loaded = load(board, write_organization(folder, changes))

@@ -136,6 +136,7 @@ SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _choice("COCKPIT_HSTS", "
 _cookie = ("__Host-" if _secure else "") + ("portal" if _FOR_TENANTS else "cockpit")
 SESSION_COOKIE_NAME = f"{_cookie}_session"
 CSRF_COOKIE_NAME = f"{_cookie}_csrf"
+AUTHENTICATION_BACKENDS = ["cockpit.accounts.backend.Backend"]
 SESSION_ENGINE = "cockpit.accounts.sessions"
 _VALIDATION = "django.contrib.auth.password_validation"
 AUTH_PASSWORD_VALIDATORS = [

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, F, Model, QuerySet
 from django.db.models.lookups import In
+from django.db.models.query import ModelIterable
 
 Row = TypeVar("Row")
 
@@ -38,9 +39,12 @@ def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row
     @cache
     def compiled() -> tuple[Any, Any, str, tuple[Any, ...]]:
         count = len(inspect.signature(build).parameters)
-        queryset = build(*map(_Argument, range(count)))
+        queryset: Any = build(*map(_Argument, range(count)))
         compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
         sql, parameters = compiler.as_sql()
+        if queryset._iterable_class is ModelIterable:
+            converters = compiler.get_converters([column for column, *_ in compiler.select[: compiler.col_count]])
+            compiler.get_converters = lambda _: converters
         return queryset, compiler, sql, tuple(parameters)
 
     def fetch(*arguments: object) -> list[Row]:

@@ -24,7 +24,7 @@ from kanban.prepared import prepared
 from kanban.queries.handoff import MARKER
 from kanban.queries.lookup import find_card
 from kanban.queries.subcards import progress
-from kanban.queries.usage import totals
+from kanban.queries.usage import totals_of
 from kanban.queries.waiting import waits
 from kanban.storage.places import as_seen_from
 from kanban.workspaces.location import location
@@ -63,7 +63,7 @@ def page(request: HttpRequest, card_id: str) -> HttpResponse:
         "has_handoff": card.metadata or _a_handoff(card.id),
         "has_files": _a_file(card.id) or _a_lost_file(card.id),
         "progress": progress([card.id]).get(card.id) if rows["subcards"] else None,
-        "usage": totals(card.runs.all()) if runs else None,
+        "usage": totals_of(card.id) if runs else None,
         "seen": _last_observed(card, runs),
         "landing": Landing.objects.filter(card=card).first() if card.has_changes else None,
         "holding": _holding(card, actor) if card.status == Status.WITH_HUMAN else None,

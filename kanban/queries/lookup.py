@@ -12,6 +12,7 @@ from kanban.prepared import prepared
 from profiles.models import Profile, Tenant
 
 whole_card = prepared(lambda card: Card.objects.filter(id=card).select_related("board", "assignee"))
+_board = prepared(lambda slug: Board.objects.filter(slug=slug))
 
 
 def visible_cards(actor: Actor) -> QuerySet[Card]:
@@ -39,7 +40,7 @@ def find_board(slug: str | None, actor: Actor) -> Board:
         boards = list(in_use.filter(is_demo=False)[:2]) or list(in_use[:2])
         if len(boards) == 1:
             return boards[0]
-    if board := Board.objects.filter(slug=slug or "default").first():
+    for board in _board(slug or "default"):
         return board
     known = list(Board.objects.values_list("slug", flat=True))
     if slug is None and known:

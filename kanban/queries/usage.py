@@ -1,14 +1,17 @@
 """What runs have used. An engine that reports no figure leaves it unknown, which is never shown as zero."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import Any
 
 from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
 from kanban.durations import format_duration
 from kanban.models import Budget, Run
+from kanban.prepared import prepared
 
 
 @dataclass(frozen=True)
@@ -36,16 +39,31 @@ class Totals:
         return f"at least {dollars}" if self.runs_of_unknown_cost else dollars
 
 
+_TOKENS = ("input", "cached", "output")
+_SUMS = {
+    "runs": Count("id"),
+    "time": Sum("seconds", default=0),
+    "dollars": Sum("cost"),
+    "unknown": Count("id", filter=Q(cost=None)),
+    **{kind: Sum(f"{kind}_tokens") for kind in _TOKENS},
+}
+# Runs with no agent use nothing, and are left out.
+_WITH_AN_AGENT = ~Q(engine="")
+_of_card = prepared(
+    lambda card: Run.objects.filter(_WITH_AN_AGENT, card=card).order_by().values("card").annotate(**_SUMS)
+)
+
+
 def totals(runs: QuerySet[Run]) -> Totals:
-    """Runs with no agent use nothing, and are left out."""
-    sums = runs.exclude(engine="").aggregate(
-        runs=Count("id"),
-        time=Sum("seconds", default=0),
-        dollars=Sum("cost"),
-        unknown=Count("id", filter=Q(cost=None)),
-        **{kind: Sum(f"{kind}_tokens") for kind in ("input", "cached", "output")},
-    )
-    known = [sums[kind] for kind in ("input", "cached", "output") if sums[kind] is not None]
+    return _from_sums(runs.filter(_WITH_AN_AGENT).aggregate(**_SUMS))
+
+
+def totals_of(card_id: str) -> Totals | None:
+    return next(map(_from_sums, _of_card(card_id)), None)
+
+
+def _from_sums(sums: Mapping[str, Any]) -> Totals:
+    known = [sums[kind] for kind in _TOKENS if sums[kind] is not None]
     return Totals(sums["runs"], sums["time"], int(sum(known)) if known else None, sums["dollars"], sums["unknown"])
 
 

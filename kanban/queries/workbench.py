@@ -12,7 +12,7 @@ from django.db.models.functions import Substr
 
 from kanban.models import Board, Card, Landing, Lane, Question, Run, Status, Wormhole
 from kanban.models.card import UNFINISHED
-from kanban.prepared import prepared
+from kanban.prepared import prepared, prepared_for_ids
 from kanban.queries.waiting import stranded_cards
 from profiles.models import Profile
 
@@ -134,14 +134,17 @@ def _stranded(elsewhere: Container[str]) -> list[_Place]:
 
 
 def _cards(ids: list[str]) -> dict[str, Card]:
-    rows = Card.objects.defer("body", "input", "metadata", "result", "feedback", "skills", "tried")
-    cards = rows.annotate(opening=Substr("body", 1, 300)).in_bulk(ids)
+    cards = {card.id: card for card in _rows(ids)}
     boards, profiles = {board.slug: board for board in _boards()}, {each.name: each for each in _profiles()}
     for card in cards.values():
         card.board, card.assignee = boards[card.board_id], profiles.get(card.assignee_id or "")
-    return dict(cards)
+    return cards
 
 
+_LONG = ("body", "wanted", "context", "input", "metadata", "result", "feedback", "skills", "tried")
+_rows = prepared_for_ids(
+    lambda ids: Card.objects.filter(id__in=ids).defer(*_LONG).annotate(opening=Substr("body", 1, 300))
+)
 _boards = prepared(lambda: Board.objects.all())
 _profiles = prepared(lambda: Profile.objects.all())
 

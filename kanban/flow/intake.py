@@ -93,6 +93,8 @@ class Promote(CardCommand):
         return None
 
     def apply(self, card: Card, actor: Actor) -> None:
+        if card.resume == Resume.WORK and not card.reworks_id:
+            contracts.check_input(card.board, card.assignee_id, card.input, card)
         queue(card, actor, "promoted", held_by_person=False, **FRESH_ATTEMPTS)
         reviews.offer_as_review(card)
 

@@ -12,6 +12,7 @@ from kanban.flow.creating import BoardSlug
 from kanban.flow.fields import Arg, FilledLine, Line, Name, NameOrEmpty, Text
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Routine
+from kanban.organization import contracts
 from kanban.queries.documents import Document, epoch
 from kanban.queries.lookup import find_board, find_owner
 from kanban.queries.texts import table
@@ -147,6 +148,10 @@ def _check(routine: Routine) -> None:
         raise UsageError("A routine that makes a card needs its --title.")
     elif routine.assignee:
         find_owner(routine.assignee)
+        if contracts.needs_input(routine.board, routine.assignee):
+            raise UsageError(
+                f"{routine.assignee} takes only cards with an input, which a routine has not. Choose another."
+            )
 
 
 def _due(routine: Routine) -> str:

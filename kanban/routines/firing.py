@@ -12,6 +12,7 @@ from kanban.lifecycle.creation import create_card
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Event, Firing, Routine, Team
 from kanban.models.card import UNFINISHED, in_words
+from kanban.organization import contracts
 from kanban.routines import standup
 from profiles.models import Profile
 
@@ -62,10 +63,14 @@ def _make_card(routine: Routine, actor: Actor, regardless: bool) -> Result:
     if not (regardless or routine.acted_at is None or _news(routine).exists()):
         return _NOTHING_CHANGED
     owner = Profile.objects.filter(name=routine.assignee).exclude(user__is_active=False).first()
+    if contracts.needs_input(routine.board, routine.assignee):
+        owner = None
     workspace = split_workspace(routine.board.default_workspace)
     card = create_card(actor, board=routine.board, title=routine.title, body=routine.body, assignee=owner, **workspace)
     update(routine, last_card=card)
-    gone = f" It is in the pool, as {routine.assignee} can no longer own cards." * bool(routine.assignee and not owner)
+    gone = f" It is in the pool, as {routine.assignee} can no longer own its cards." * bool(
+        routine.assignee and not owner
+    )
     return Firing.Outcome.ACTED, f"Made {card.id}.{gone}"
 
 

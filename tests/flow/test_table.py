@@ -131,6 +131,7 @@ def test_a_run_has_no_verb_beyond_the_allow_list():
     assert {verb for verb, command in commands().items() if command.open_to_runs} - {"context"} <= allowed | {
         "open-app",
         "show-app",
+        "check-organization",
     }
     assert not any(command.open_to_runs for group in ("user", "profile") for command in commands(group).values())
 

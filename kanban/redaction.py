@@ -31,7 +31,6 @@ _PROSE = frozenset(
         *("title", "body", "summary", "result", "metadata", "input", "feedback", "text", "choices", "answer", "note"),
         *("wanted", "context", "source"),
         *("reason", "detail", "payload", "error", "verify_output", "step", "denied", "description", "instructions"),
-        *("wanted", "context"),
     }
 )
 # In metadata, these name files that the board must still find.

@@ -151,7 +151,7 @@ class ShowUsage(Command):
         if self.card:
             card = find_card(self.card, actor)
             cards = Card.objects.filter(Q(id=card.id) | Q(id__in=card.descendants))
-            runs = runs.filter(card__in=cards)
+            runs = runs.filter(Q(card__in=cards) | Q(conversation__card__in=cards))
             budgets = budgets.filter(
                 Q(card__in=cards) | Q(board=card.board_id) | Q(profile__name=card.assignee_id or "")
             )

@@ -31,6 +31,7 @@ class Assignment:
     max_runtime: int = 3600
     max_cost: float | None = None  # The dollars that its budgets have left.
     read_only: bool = False  # It may read files and the board, and must be kept from changing any file.
+    conversing: bool = False  # A founder reads its words as they come. `card_id` is then the conversation's.
     tool_servers: dict[str, list[str]] = field(default_factory=dict)  # The owner's MCP servers, as command lines.
 
     @property
@@ -125,6 +126,10 @@ class Engine(ABC):
     @abstractmethod
     def read(self, line: str, report: Report) -> None:
         """Take in one line of standard output, while the run is live."""
+
+    def piece(self, line: str) -> str:
+        """The words that this line adds to a message which is still being written, if the run is `conversing`."""
+        return ""
 
     def read_files(self, environment: dict[str, str], report: Report) -> None:  # noqa: B027
         """Take in what the program tells only its own files."""

@@ -48,6 +48,8 @@ class ClaudeEngine(StreamEngine):
         if assignment.read_only:
             # The other tools then do not exist, whatever the user's own settings allow.
             argv += ["--tools", _READERS]
+        if assignment.conversing:
+            argv.append("--include-partial-messages")
         if guide := _guide_in(assignment.workspace):
             # Leaving out the repository's settings leaves this out too.
             argv += ["--append-system-prompt-file", str(guide)]
@@ -81,6 +83,9 @@ class ClaudeEngine(StreamEngine):
             case "result", _:
                 _take_totals(event, report)
                 _take_result(event, report)
+
+    def piece(self, line: str) -> str:
+        return Json.parse(line)["event"]["delta"]["text"].text
 
     def describe(self, event: Json) -> Iterator[Entry]:
         blocks = event["message"]["content"]

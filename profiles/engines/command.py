@@ -14,6 +14,9 @@ class CommandEngine(Engine):
     def read(self, line: str, report: Report) -> None:
         report.summary = line.strip() or report.summary
 
+    def piece(self, line: str) -> str:
+        return f"{line.rstrip()}\n"
+
     def conclude(self, report: Report, exit_code: int, stderr: str) -> None:
         if exit_code != 0:
             report.failure = Failure.QUOTA if exit_code == os.EX_TEMPFAIL else Failure.ERROR

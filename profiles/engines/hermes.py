@@ -27,6 +27,7 @@ _ADVICE = {
 }
 # The plugin adds the card's context, which Hermes shortens when it is long.
 _PROMPT = "work kanban task {}. Its state as of now is below. If that is truncated, first read it with kanban_show."
+_CHAT_PROMPT = "Give your next reply in the chat {}, which is below."
 _FILE_TOOLS = ("write_file", "patch")
 _TELLING_ARGUMENTS = ("command", "path", "title", "question", "summary", "reason", "note", "query", "url")
 
@@ -38,7 +39,8 @@ class HermesEngine(Engine):
         context = assignment.folder / "context.md"
         context.write_text(assignment.context, encoding="utf-8")
         argv = [*(assignment.command or [self.program]), "-p", assignment.profile, "cockpit-run"]
-        argv += ["chat", "-q", _PROMPT.format(assignment.card_id), "-Q", "--cli", "--accept-hooks"]
+        prompt = _CHAT_PROMPT if assignment.conversing else _PROMPT
+        argv += ["chat", "-q", prompt.format(assignment.card_id), "-Q", "--cli", "--accept-hooks"]
         argv += [f"--model={assignment.model}"] if assignment.model else []
         argv += [f"--skills={skill}" for skill in assignment.skills]
         argv += [f"--resume={assignment.resume_session}"] if _can_resume(assignment) else []
@@ -52,6 +54,11 @@ class HermesEngine(Engine):
         }
         if assignment.read_only:
             environment["COCKPIT_HERMES_READ_ONLY"] = "1"
+        if "hermes-browser" in assignment.allowed_tools:
+            environment["COCKPIT_HERMES_OWN_BROWSER"] = "1"
+        if assignment.conversing:
+            # Words end a turn, so Hermes must not press the model for a result.
+            environment |= {"COCKPIT_HERMES_CONVERSING": "1", "HERMES_KANBAN_STOP_NUDGE": "0"}
         if "BASH_ENV" not in assignment.environment:
             environment["BASH_ENV"] = str(_path_keeper(assignment))
         return Launch(argv, environment=environment)
@@ -84,6 +91,10 @@ class HermesEngine(Engine):
                     f"Hermes refused `{event['command'][:300]}`. To allow it, add {event['rule']!r} to "
                     f"command_allowlist in the config.yaml of its profile {event['profile']}."
                 )
+
+    def piece(self, line: str) -> str:
+        event = _event(line)
+        return str(event["text"]) if event.get("event") == "piece" else ""
 
     def conclude(self, report: Report, exit_code: int, stderr: str) -> None:
         said = _last_words(stderr)

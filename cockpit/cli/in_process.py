@@ -53,8 +53,10 @@ def run_here(argv: list[str]) -> int:
         if argv and argv[0] not in _WITHOUT_SCHEMA:
             if settings.COCKPIT_CLUSTER:
                 from cockpit.server.joining import open_database
+                from kanban.machines.authority import refuse_runs_of_any_worker
 
                 open_database(terminal.warn, may_upgrade=False)
+                refuse_runs_of_any_worker(os.getpid())
             else:
                 ensure_current(terminal.warn, may_migrate=not client.server_holds_lock())
         if not serving:

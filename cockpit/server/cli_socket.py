@@ -22,6 +22,7 @@ from kanban.actor import OWNER, refuse_runs
 from kanban.dispatch import health
 from kanban.errors import ForbiddenError, RefusalError
 from kanban.folders import home, secret_in
+from kanban.machines.authority import refuse_runs_of_any_worker
 from kanban.transaction import committed
 
 _MAX_REQUEST_BYTES = 16 * 1024 * 1024
@@ -68,7 +69,8 @@ class _Handler(socketserver.StreamRequestHandler):
                 or request["argv"][0] not in SERVED
             ):
                 raise ForbiddenError("This is not a command for the server, with the key of its data folder.")
-            refuse_runs(_peer_pid(self.connection))
+            refuse_runs(caller := _peer_pid(self.connection))
+            refuse_runs_of_any_worker(caller)
             status = route(request["argv"], terminal)
             if alert := health.current_alert():
                 terminal.warn(alert.text)

@@ -19,6 +19,7 @@ from django.db.models import Max
 from cockpit.server.commits import commit_flag
 from cockpit.tenant.sight import Sight
 from kanban.dispatch import health
+from kanban.machines import fleet
 from kanban.models import Event, Run
 from profiles.models import Tenant
 
@@ -53,7 +54,7 @@ def view_of(subject: Subject) -> object:
             return subject.look()
         # These change with no event.
         live = Run.objects.filter(ended_at=None).values_list("id", "step", "input_tokens", "output_tokens")
-        return Event.objects.aggregate(newest=Max("id")), list(live), health.trouble()
+        return Event.objects.aggregate(newest=Max("id")), list(live), health.trouble(), fleet.states()
     except DatabaseError as error:
         if health.note_storage_fault(error):
             return health.current_alert()

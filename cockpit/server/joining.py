@@ -100,20 +100,6 @@ def proof_of(signing_key: str) -> str:
     return hmac.new(signing_key.encode(), b"worker", "sha256").hexdigest()
 
 
-@contextlib.contextmanager
-def pooled_connections() -> Iterator[None]:
-    """Each run and each request has a thread, and PostgreSQL allows only a hundred connections by default."""
-    connection.close()
-    pool = {"min_size": 2, "max_size": settings.COCKPIT_MAX_CONNECTIONS, "timeout": 10, "reconnect_timeout": 2}
-    connection.settings_dict["OPTIONS"]["pool"] = pool
-    connection.settings_dict["CONN_HEALTH_CHECKS"] = True
-    try:
-        yield
-    finally:
-        connection.close()
-        connection.close_pool()  # type: ignore[attr-defined]
-
-
 async def watch_for_silence() -> None:
     from cockpit.live.follower import in_thread
     from kanban.machines.silence import Lookout

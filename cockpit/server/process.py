@@ -20,6 +20,7 @@ from cockpit.care.folder_lock import holding_data_folder
 from cockpit.care.schema import ensure_current
 from cockpit.cli.terminal import Terminal
 from cockpit.server import cli_socket, joining
+from cockpit.server.pool import pooled_connections
 from cockpit.server.preparing import allow_many_open_files, refresh_hermes_plugins
 from cockpit.server.worker import DispatchWorker
 from cockpit.sqlite.base import keep_connections
@@ -106,7 +107,7 @@ def _in_the_cluster(*loops: Loop) -> Iterator[list[Loop]]:
         return
     from cockpit.server.broadcast import relay_commits
 
-    with joining.pooled_connections():
+    with pooled_connections():
         yield [relay_commits, *loops]
 
 

@@ -11,6 +11,7 @@ from django.conf import settings
 from cockpit.care.folder_lock import holding_data_folder
 from cockpit.cli.terminal import Terminal
 from cockpit.server import cli_socket, joining
+from cockpit.server.pool import pooled_connections
 from cockpit.server.preparing import allow_many_open_files, refresh_hermes_plugins
 from cockpit.server.worker import DispatchWorker
 from kanban.folders import home
@@ -25,7 +26,7 @@ def work(offer: Offer, terminal: Terminal) -> None:
         allow_many_open_files()
         dispatcher = WorkerDispatcher(settings.COCKPIT_URL.rstrip("/"), offer)
         me = dispatcher.worker
-        with joining.pooled_connections(), cli_socket.listening():
+        with pooled_connections(), cli_socket.listening():
             worker = DispatchWorker(dispatcher)
             terminal.say(
                 f"The worker {me.name} has joined {settings.COCKPIT_URL} with its data in {home()}\n"

@@ -133,7 +133,7 @@ def _document(each: Standing) -> Document:
         **{field: getattr(worker, field) for field in ("id", "name", "host", "version", "engines", "labels")},
         "state": each.state.value,
         "draining": worker.draining,
-        "last_contact": epoch(worker.last_contact or worker.seen_at),
+        "last_contact": epoch(each.last_contact),
         "max_runs": worker.max_runs,
         "runs": [{"run_id": run.id, "task_id": run.card_id, "profile": run.profile} for run in each.runs],
         "jobs": each.jobs,

@@ -67,6 +67,19 @@ def state_of(worker: Machine, now: datetime) -> State:
     return State.UNFIT if worker.trouble or worker.reclaimed else State.ACTIVE
 
 
+def is_in_touch(worker: Machine, now: datetime) -> bool:
+    """It has missed no call."""
+    return worker.seen_at is not None and now - worker.seen_at < 2 * heartbeat()
+
+
+def states() -> list[tuple[str, State, bool]]:
+    """Differs whenever a page about the workers would, though no event tells of it."""
+    if not settings.COCKPIT_CLUSTER:
+        return []
+    now = database_time()
+    return [(worker.id, state_of(worker, now), is_in_touch(worker, now)) for worker in workers()]
+
+
 def takes_work(worker: Machine) -> bool:
     """As the worker itself sees it, which knows that it is running."""
     return not (worker.draining or worker.trouble or worker.reclaimed)

@@ -6,6 +6,7 @@ import secrets
 import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -106,6 +107,11 @@ class Cluster:
     def web(self, *, start=True, **env):
         node = self._add(Web(self, f"web-{next(self._numbers)}", **env))
         return node.start() if start else node
+
+    def webs(self, count):
+        """Started side by side, which is quicker."""
+        with ThreadPoolExecutor(count) as starters:
+            return list(starters.map(Web.start, [self.web(start=False) for _ in range(count)]))
 
     def worker(self, name, *flags, web=None, start=True, **env):
         """Its runs call `web`, which by default is the first web process."""

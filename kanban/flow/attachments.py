@@ -100,12 +100,10 @@ class ListAttachments(CardCommand):
     open_to_runs = True
     own_card_only = False
 
-    def inspect(self, actor: Actor) -> None:
-        if actor.run and settings.COCKPIT_CLUSTER and (card := find_card(self.task_id, actor)).attachments.exists():
-            errands.ask(actor.run.machine, "bring", card.id)
-
     def apply(self, card: Card, actor: Actor) -> Reply:
         kept = [attachments.document(each, actor.run and actor.run.card) for each in card.attachments.all()]
+        if kept and actor.run and settings.COCKPIT_CLUSTER:
+            errands.ask(actor.run.machine, "bring", card.id)
         lines = [
             f"{each['id']}  {each['filename']}  {filesizeformat(each['size'])}  by {each['uploaded_by']}  "
             f"{each['stored_path']}"

@@ -27,7 +27,8 @@ def run(job: Job) -> timedelta | None:
         if card.files_on_id:
             handover.release_if_empty(card)
         return None
-    if card.live_run or faults.exists():
+    # It may have been pinned to another worker since this one took the job.
+    if card.live_run or faults.exists() or card.files_on_id not in (None, machine_id()):
         return _SOON
     try:
         workspace = life.prepare(card)

@@ -28,4 +28,8 @@ def run(job: Job) -> timedelta:
             copy.unlink(missing_ok=True)
     attachments.sweep()
     collecting.free_copies()
+    if any(home().glob("clones/*")):
+        from kanban.workspaces.clones import repack_clones  # GitPython cannot be imported without git.
+
+        repack_clones()
     return timedelta(minutes=10)

@@ -10,22 +10,23 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from kanban.dispatch.health import HEARTBEAT
 from kanban.errors import RefusalError
 from kanban.folders import machine_id
 from kanban.jobs import enqueue
+from kanban.machines import fleet
 from kanban.models import Job, Machine, StoredFile
 from kanban.storage import blocks
-from kanban.transaction import write
+from kanban.transaction import release_connection, write
+from kanban.workspaces.base import WorkspaceError
 
 ANSWERS = "answers/"
 PATIENCE_SECONDS = 45
 
 _ERRANDS = {
     "bring": "kanban.attachments.bring_here",
+    "check_organization": "kanban.flow.organization.check_here",
     "copy": "kanban.artifacts.copy_here",
     "collect": "kanban.workspaces.collecting.collect_here",
     "drop": "kanban.workspaces.collecting.drop_here",
@@ -44,7 +45,8 @@ class NoAnswerError(RefusalError):
 
 def workers() -> list[Machine]:
     """Those that have been heard from lately."""
-    return list(Machine.objects.filter(seen_at__gt=timezone.now() - 3 * HEARTBEAT).order_by("name"))
+    now = fleet.database_time()
+    return [worker for worker in fleet.workers() if worker.seen_at and not fleet.is_silent(worker, now)]
 
 
 def ask(machine: Machine | None, errand: str, *arguments: Any, patience: float = PATIENCE_SECONDS) -> Any:
@@ -70,6 +72,7 @@ def ask_each(
     given = StoredFile.objects.filter(name__in=list(asked))
     deadline, pause = time.monotonic() + patience, 0.01
     while given.count() < len(asked) and time.monotonic() < deadline:
+        release_connection()
         time.sleep(pause := min(pause * 1.5, 0.25))
     answers = {asked[file.name]: json.load(blocks.reader(file)) for file in given}
     given.delete()
@@ -84,6 +87,6 @@ def ask_each(
 def answer(name: str, errand: str, arguments: list[Any]) -> None:
     try:
         said = {"value": ask(None, errand, *arguments)}
-    except RefusalError as refusal:
+    except (RefusalError, WorkspaceError) as refusal:
         said = {"refusal": str(refusal)}
     blocks.save(name, io.BytesIO(json.dumps(said).encode()))

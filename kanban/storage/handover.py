@@ -14,7 +14,7 @@ from kanban.storage import errands, files, pins
 from kanban.storage.logs import LogShipper
 from kanban.transaction import write
 from kanban.workspaces.base import ElsewhereError, WorkspaceError
-from kanban.workspaces.location import location
+from kanban.workspaces.location import shared_location
 
 _SHIP_SECONDS = 0.9
 _BRING_SECONDS = 3.0
@@ -24,7 +24,8 @@ _ASKING_SECONDS = 10
 class Handover:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._logs = LogShipper(run.id) if settings.COCKPIT_CLUSTER else None
+        # A chat's turn has no card to pin, and no page shows its log.
+        self._logs = LogShipper(run.id) if settings.COCKPIT_CLUSTER and run.card_id else None
         self._ship_at = self._bring_at = 0.0
 
     def keep_up(self) -> None:
@@ -32,9 +33,9 @@ class Handover:
         if self._logs is None:
             return
         now = time.monotonic()
-        if now >= self._bring_at and (card := self._run.card):
+        if now >= self._bring_at:
             self._bring_at = now + _BRING_SECONDS
-            bring_attachments(card)
+            bring_attachments(self._run.own_card)
         if now >= self._ship_at:
             self._ship_at = now + _SHIP_SECONDS
             self._logs.ship()
@@ -50,7 +51,7 @@ class Handover:
         with contextlib.suppress(OSError):  # What cannot be read now must not keep the run from ending.
             self._logs.ship()
         self._logs.close()
-        if self._run.card_id and not self._run.plan_id:
+        if not self._run.is_planning:
             _pin_or_release(self._run)
 
 
@@ -82,7 +83,7 @@ def release_if_empty(card: Card) -> None:
         return
     with write():
         in_use = pins.sharing(card).filter(status__in=(Status.WITH_HUMAN, Status.RUNNING)).exists()
-        if not in_use and not any(location(card).glob("*")):
+        if not in_use and not any(shared_location(card).glob("*")):
             pins.release(Card.objects.filter(id=card.id))
 
 
@@ -104,7 +105,7 @@ def _pin_or_release(run: Run) -> None:
     elif card.reviews_id or kind == WorkspaceKind.DIR or run.failure == Outcome.WORKSPACE_FAILED:
         return
     elif kind == WorkspaceKind.SCRATCH:
-        only_here = any(location(card).glob("*"))
+        only_here = any(shared_location(card).glob("*"))
     else:
         from kanban.workspaces import worktrees  # GitPython is slow to import.
 

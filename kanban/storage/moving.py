@@ -10,14 +10,14 @@ from kanban.models import Attachment, Board, Card, Machine, Run, Status, StoredF
 from kanban.storage import blocks, files, logs, pins
 from kanban.transaction import write
 from kanban.workspaces.base import WorkspaceError
-from kanban.workspaces.location import location
+from kanban.workspaces.location import shared_location
 
 _BATCH = 500
 
 
 def copy_files() -> int:
     """Copies the logs and attachments that the database lacks, and returns how many. The originals stay."""
-    count = sum(map(logs.ship_if_behind, ended_runs_here()))
+    count = sum(map(logs.ship_if_behind, ended_runs_here(Q(card__isnull=False))))
     for folder in (home() / "attachments").glob("t_*/"):
         for attachment in Attachment.objects.filter(card=folder.name):
             name = files.name_of(attachment.path)
@@ -53,7 +53,7 @@ def move_in(tell: Callable[[str], None]) -> int:
 def _is_only_here(card: Card) -> bool:
     if card.workspace_kind == WorkspaceKind.WORKTREE and card.status in (Status.REVIEW, Status.DONE):
         return False  # It passed its gates, so all of it is on its branch.
-    folder = location(card)
+    folder = shared_location(card)
     return folder.is_dir() if card.workspace_kind == WorkspaceKind.DIR else any(folder.glob("*"))
 
 

@@ -11,10 +11,10 @@ from kanban.models import Attachment, Card, Machine
 
 
 def holder(card: Card) -> Machine | None:
-    """The worker that is running the card, else the one that it is pinned to. None on one machine."""
+    """The worker that is running the card, or that it is pinned to, or that ran it last. None on one machine."""
     if not settings.COCKPIT_CLUSTER:
         return None
-    run = card.live_run
+    run = card.live_run or (None if card.files_on_id else card.runs.filter(plan=None).last())
     return run.machine if run else card.files_on
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kanban.models import Card
+from kanban.transaction import check_fence
 from kanban.workspaces.base import WorkspaceError
 from kanban.workspaces.repository import Repository
 
@@ -56,7 +57,7 @@ class Base:
                 # For agents and checks that name it. Git refuses while one of them has it checked out.
                 self.repository.attempt("branch", "--force", "--no-track", "--", self.branch, self.fetched_ref)
             return
-        if not self.remote:
+        if self.branch.startswith(CARD_BRANCHES) or not self.remote:
             return
         with self.repository.lock("fetch"):
             if time.monotonic() < _offline_until.get(self.repository.key, 0):
@@ -70,6 +71,7 @@ class Base:
         """Never forced. It runs in the user's checkout, with their `pre-push` hook, which may guard or upload."""
         if not self.remote:
             raise WorkspaceError(f"{self.repository.path} has no remote to push to. Add one named origin.")
+        check_fence()
         words = ("push", "--quiet", "--no-follow-tags", "--", self.remote, f"{commit}:refs/heads/{branch}")
         output = self.repository.attempt(*words, online=True, hooks=True, timeout=_PUSH_SECONDS)
         if output.status:
@@ -85,6 +87,8 @@ def base_of(card: Card, repository: Repository) -> Base:
     repository.fetch()
     if work.base_branch and (base := Base(repository, work.base_branch)).tip():
         return base
+    if work.base_branch.startswith(CARD_BRANCHES) and work.under:
+        return base_of(work.under, repository)  # That card's branch has been freed.
     chosen = card.board.base_branch if repository.shared else ""
     base = Base(repository, chosen or work.base_branch or repository.default_branch())
     if base.branch and base.tip():

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from kanban.folders import home
+from kanban.transaction import check_fence, release_connection
 from kanban.workspaces import remotes
 from kanban.workspaces.base import RemoteAwayError, WorkspaceError
 from kanban.workspaces.repository import Output, Repository
@@ -69,6 +70,11 @@ class Clone(Repository):
         ref = f"refs/heads/{branch}"
         lease = [] if replacing is None else [f"--force-with-lease={ref}:{replacing}"]
         before = self.published(branch) if replacing is None else replacing
+        check_fence()
+        # Git LFS uploads from a hook, and hooks are off.
+        has_large_files = commit and (self.git_folder / "lfs" / "objects").is_dir()
+        if has_large_files and (output := self._online("lfs", "push", REMOTE, commit)).status:
+            raise self._away(output)
         output = self._online("push", "--porcelain", "--no-follow-tags", *lease, "--", REMOTE, f"{commit}:{ref}")
         self._fresh = False
         if output.status == 0:
@@ -85,6 +91,7 @@ class Clone(Repository):
         )
 
     def _online(self, *words: str) -> Output:
+        release_connection()
         with self.lock("fetch"):  # A push writes the refs of the remote's branches too.
             return self.attempt(*_STALLED, *words, online=True, timeout=_TRANSFER_SECONDS)
 
@@ -106,6 +113,14 @@ class Clone(Repository):
 
 def clones_root() -> Path:
     return home() / "clones"
+
+
+def repack_clones() -> None:
+    """No other git command of ours does, so they would grow slow. It does nothing until git thinks it is time."""
+    for path in clones_root().glob("[0-9a-f]*"):
+        clone = Repository(path)
+        with clone.lock(), clone.lock("fetch"):
+            clone.attempt("-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
 
 
 def _make(path: Path) -> None:

@@ -101,6 +101,8 @@ def _reason_to_keep(card: Card, checkout: Checkout, ref: str, published: str) ->
     # Git is asked, not the card: a merge may have been undone since. Only a squash leaves no trace there.
     squashed = Landing.objects.filter(card=card, state=Landing.State.MERGED).exclude(url="").first()
     accounted = {"", squashed.commit if squashed else "", "" if card.has_changes else card.commit}
+    if card.base_branch.startswith(CARD_BRANCHES):
+        accounted.add(card.merged_commit)  # What was merged back is for that branch to keep.
     base = base_of(card, repository)
     if any(not repository.contains(base.tip(), head) for head in heads - accounted):
         return f"Branch {card.branch} is not merged into {base.branch}."

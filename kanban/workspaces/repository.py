@@ -22,6 +22,7 @@ from kanban.dispatch.environment import base_environment
 from kanban.dispatch.processes import MARK_VARIABLE, new_mark
 from kanban.folders import home
 from kanban.models import Card
+from kanban.transaction import release_connection
 from kanban.workspaces.base import WorkspaceError
 from profiles.secrets import digest
 
@@ -127,6 +128,7 @@ class Repository:
         folder = home() / "locks"
         folder.mkdir(exist_ok=True)
         with (folder / f"{self.key}.{purpose}").open("w") as file:
+            release_connection()
             fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
             if purpose == "git":
                 self._held.append(file.fileno())

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from kanban.folders import machine_id
 from kanban.models import Card, Run
-from kanban.transaction import write
+from kanban.transaction import release_connection, write
 from kanban.workspaces import commits
 from kanban.workspaces.base import RemoteAwayError, WorkspaceError
 from kanban.workspaces.checkout import Checkout
@@ -34,6 +34,7 @@ def patiently(card: Card, step: Callable[[], T]) -> T:
             with write(quietly=True):
                 if time.monotonic() > deadline or not going_on.update(step=_WAITING):
                     raise
+            release_connection()
             time.sleep(pause := min(2 * pause, 10))
             if not going_on.exists():
                 raise
@@ -88,12 +89,6 @@ def hand_in_start(work: Card, checkout: Checkout, private: list[str]) -> None:
         # If it is an earlier run's work that the remote refuses, only the next run can mend that.
         if work.files_on_id is None:
             raise
-
-
-def hand_in_result(card: Card, checkout: Checkout, private: list[str]) -> str:
-    if Run.objects.filter(card=card, ended_at=None).exclude(machine=machine_id()).exists():
-        raise WorkspaceError(f"{card.id} has gone on to another worker, so this one's work is not pushed.")
-    return hand_in(card.original, checkout, private)
 
 
 def seen_ref(work: Card) -> str:

@@ -72,7 +72,7 @@ def snapshot(card: Card) -> Snapshot | None:
         checkout, private = save_work(work, repository, tip)
         commit = checkout.head()
     if repository.is_clone:
-        commit = travel.hand_in_result(card, checkout, private)
+        commit = travel.hand_in(work, checkout, private)
     fork = repository.attempt("merge-base", tip, commit).text or tip
     changed = commits.changed_files(repository, fork, commit)
     return Snapshot(commit, fork, bool(changed), changed)

@@ -3,7 +3,7 @@
 from kanban.actor import Actor
 from kanban.conversations import drafts
 from kanban.conversations.ticket import PROSE, Ticket
-from kanban.conversations.turns import tell
+from kanban.conversations.turns import publish
 from kanban.errors import RefusalError
 from kanban.flow.command import Reply, standing
 from kanban.flow.creating import Create
@@ -45,7 +45,7 @@ def confirm(plan: Plan, revision: int, actor: Actor, *, start: bool = False) -> 
     update(plan, state=PlanState.ACCEPTED, closed_by=actor.name, made={"ticket": card.id})
     update(conversation, card=card, title=card.title)
     conversation.messages.create(kind=Message.Kind.NOTE, author=actor.name, text=text, plan=plan, revision=revision)
-    tell(conversation, actor, "chat_confirmed", plan=plan.id, revision=revision, task_id=card.id)
+    publish(conversation, actor, "chat_confirmed", plan=plan.id, revision=revision, task_id=card.id)
     return Reply(text, standing(card, conversation_id=conversation.id, plan_id=plan.id).data)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from kanban.actor import Actor
 from kanban.conversations.ticket import SOURCE, Ticket
-from kanban.conversations.turns import tell
+from kanban.conversations.turns import publish
 from kanban.errors import RefusalError, UsageError
 from kanban.lifecycle.events import update
 from kanban.lifecycle.graph import path_between
@@ -54,7 +54,7 @@ def revise(conversation: Conversation, actor: Actor, given: dict[str, Any]) -> P
     document = {"ticket": ticket.stored()}
     PlanRevision.objects.create(plan=plan, number=plan.revision, document=document, basis=basis, author=actor.name)
     update(conversation, plan=plan, title=conversation.title if card else title)
-    tell(conversation, actor, "chat_drafted", plan=plan.id, revision=plan.revision)
+    publish(conversation, actor, "chat_drafted", plan=plan.id, revision=plan.revision)
     return plan
 
 

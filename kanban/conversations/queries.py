@@ -4,16 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from django.conf import settings
 from django.db.models import QuerySet
 
 from kanban.conversations import drafts
 from kanban.dispatch import health
 from kanban.dispatch.slots import Slots
 from kanban.errors import NotFoundError
-from kanban.folders import machine_id
 from kanban.lifecycle import limits
-from kanban.models import Card, Conversation, Machine, Message, Outcome
+from kanban.machines.placement import slots_anywhere
+from kanban.models import Card, Conversation, Message, Outcome
 from kanban.queries.documents import epoch
 from profiles.models import Profile
 
@@ -53,10 +52,8 @@ def standing(conversation: Conversation) -> Standing:
     if run and not run.ended_at:
         return Standing("replying", f"{run.profile} is {'being stopped' if run.stopped_by else 'replying'}.")
     if conversation.due_at:
-        machine = Machine.objects.filter(id=machine_id()).first()
-        slots = Slots(machine_id(), machine.max_runs if machine else settings.COCKPIT_MAX_RUNS)
-        cause = health.trouble()
-        return why_it_waits(conversation, slots) or Standing("waiting", cause or f"{agent} is about to reply.")
+        held = why_it_waits(conversation, slots_anywhere())
+        return held or Standing("waiting", health.trouble() or f"{agent} is about to reply.")
     last = conversation.messages.exclude(kind=Message.Kind.NOTE).last()
     if run is None or last is None or last.run_id != run.id:
         return Standing("stopped", "The reply was stopped before it began.")

@@ -5,7 +5,7 @@ from textwrap import shorten
 from django.utils import timezone
 
 from kanban.actor import Actor
-from kanban.conversations.turns import tell
+from kanban.conversations.turns import publish
 from kanban.errors import RefusalError
 from kanban.lifecycle.events import update
 from kanban.models import Board, Card, Conversation, Lane, Message
@@ -60,7 +60,7 @@ def default_agent(board: Board, card: Card | None) -> str:
 def say(conversation: Conversation, actor: Actor, text: str, agent: str | None) -> Message:
     ask_for_a_reply(conversation, agent)
     message = conversation.messages.create(kind=Message.Kind.SAID, author=actor.name, text=text)
-    tell(conversation, actor, "chat_message", message=message.id)
+    publish(conversation, actor, "chat_message", message=message.id)
     return message
 
 
@@ -80,4 +80,4 @@ def stop(conversation: Conversation, actor: Actor) -> None:
         raise RefusalError(f"{conversation.agent} is not replying, so there is nothing to stop.")
     live.filter(stopped_by="").update(stopped_by=actor.name)
     update(conversation, due_at=None, tried=[])
-    tell(conversation, actor, "chat_stopped")
+    publish(conversation, actor, "chat_stopped")

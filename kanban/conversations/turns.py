@@ -7,7 +7,7 @@ from kanban.lifecycle.events import record_general, update
 from kanban.models import Conversation, Message, Run
 
 
-def tell(conversation: Conversation, actor: Actor, kind: str, **payload: object) -> None:
+def publish(conversation: Conversation, actor: Actor, kind: str, **payload: object) -> None:
     """In the board's history and not the ticket's, which other agents read. It never holds what was said."""
     update(conversation, active_at=timezone.now())
     record_general(conversation.board, actor, kind, conversation=conversation.id, **payload)
@@ -20,4 +20,4 @@ def conclude(conversation: Conversation, run: Run, *, go_on: bool) -> None:
         update(conversation, due_at=run.started_at, tried=[*conversation.tried, run.lender])
     else:
         update(conversation, tried=[])
-    tell(conversation, DISPATCHER, "chat_turn_ended", run_id=run.id, outcome=run.outcome)
+    publish(conversation, DISPATCHER, "chat_turn_ended", run_id=run.id, outcome=run.outcome)

@@ -17,6 +17,7 @@ from kanban.dispatch.supervisor import Supervisor
 from kanban.folders import run_folder
 from kanban.lifecycle import limits
 from kanban.lifecycle.events import update
+from kanban.machines.placement import lender_here, slots_on
 from kanban.models import Card, Conversation, Machine, Message, Outcome, Plan, PlanState, Run, WorkspaceKind
 from kanban.plans import drafting
 from kanban.plans.ending import close, tell
@@ -59,7 +60,7 @@ def queue_automatic_plans() -> None:
 def claim_planning(machine: Machine) -> Run | None:
     """A turn comes first, as a founder is waiting for it, and then the plans that a founder asked for."""
     with write(quietly=True):
-        slots = Slots(machine.id, machine.max_runs)
+        slots = slots_on(machine)
         if not slots.machine_is_full and (run := _claim_turn(slots, machine)):
             return run
         queued = Plan.objects.filter(state=PlanState.QUEUED).select_related("card__board")
@@ -68,20 +69,21 @@ def claim_planning(machine: Machine) -> Run | None:
             planner = Profile.objects.filter(name=plan.planner).exclude(engine="").first()
             if planner and slots.hold_on_plan(plan):
                 continue
+            lender = lender_here(slots, planner, set(plan.runs.values_list("lender", flat=True))) if planner else None
+            if planner and not lender:
+                continue
             announce()
-            if planner is None:
+            if planner is None or lender is None:
                 close(plan, DISPATCHER, PlanState.FAILED, f"{plan.planner} is no longer an agent's profile.")
             elif limit := next((each for each in limits.on_new_run(_as_if(planner, plan.card)) if each.spent), None):
                 limit.stop(plan.card)
-                slots = Slots(machine.id, machine.max_runs)
+                slots = slots_on(machine)
             else:
-                return _start(plan, plan.card, planner, slots.usable_chain(planner), machine)
+                return _start(plan, plan.card, planner, lender, machine)
     return None
 
 
-def _start(plan: Plan, card: Card, planner: Profile, usable: list[Profile], machine: Machine) -> Run:
-    tried = set(plan.runs.values_list("lender", flat=True))
-    lender = next((profile for profile in usable if profile.name not in tried), usable[0])
+def _start(plan: Plan, card: Card, planner: Profile, lender: Profile, machine: Machine) -> Run:
     run = new_run(card, planner, machine, plan=plan, **engine_of(lender, card))
     update(plan, state=PlanState.DRAFTING)
     tell(plan, DISPATCHER, "planning", run=run, run_id=run.id, planner=planner.name)
@@ -93,12 +95,12 @@ def _claim_turn(slots: Slots, machine: Machine) -> Run | None:
         if conversation.runs.filter(ended_at=None).exists() or why_it_waits(conversation, slots):
             continue
         agent, about = Profile.objects.get(name=conversation.agent), conversation.about
-        usable = slots.usable_chain(agent)
-        lender = next((profile for profile in usable if profile.name not in conversation.tried), usable[0])
+        if (lender := lender_here(slots, agent, conversation.tried)) is None:
+            continue
         run = new_run(conversation, agent, machine, **engine_of(lender, about))
         conversation.messages.create(kind=Message.Kind.REPLY, author=agent.name, run=run)
         update(conversation, due_at=None)
-        turns.tell(conversation, DISPATCHER, "chat_turn_started", run_id=run.id)
+        turns.publish(conversation, DISPATCHER, "chat_turn_started", run_id=run.id)
         announce()
         return run
     return None
@@ -155,6 +157,9 @@ class PlanningSupervisor(Supervisor):
         pass
 
     def verify(self) -> None:
+        pass
+
+    def merge_back(self) -> None:
         pass
 
     def settle(self) -> None:
@@ -234,8 +239,9 @@ def _drop_pieces(run: Run) -> None:
     engine = engine_named(run.engine)
     for part in log_parts(run_folder(run.id) / "agent"):
         with suppress(OSError):
-            lines = part.read_bytes().splitlines(keepends=True)
-            part.write_bytes(b"".join(line for line in lines if not engine.piece(as_text(line))))
+            lines, clean = part.read_bytes().splitlines(keepends=True), part.with_name("whole-messages")
+            clean.write_bytes(b"".join(line for line in lines if not engine.piece(as_text(line))))
+            clean.replace(part)
 
 
 def _users_folder(run: Run) -> str:

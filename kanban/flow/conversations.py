@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from kanban.actor import Actor
 from kanban.conversations import confirming, drafts, queries, talking
-from kanban.conversations.turns import tell
+from kanban.conversations.turns import publish
 from kanban.errors import ForbiddenError, RefusalError
 from kanban.flow import fields
 from kanban.flow.command import Command, Reply
@@ -99,7 +99,7 @@ class RetryReply(Command):
         if state in ("idle", "replying"):
             raise RefusalError(f"{conversation.agent} {'has replied' if state == 'idle' else 'is replying'} already.")
         talking.ask_for_a_reply(conversation, self.agent)
-        tell(conversation, actor, "chat_retried")
+        publish(conversation, actor, "chat_retried")
         return _will_reply(conversation)
 
 

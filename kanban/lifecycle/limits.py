@@ -12,7 +12,7 @@ from django.utils import timezone
 from kanban.actor import DISPATCHER
 from kanban.errors import RefusalError
 from kanban.lifecycle import wormholes
-from kanban.models import Allowance, Budget, Card, Outcome, Question, Run, Scope
+from kanban.models import Allowance, Budget, Card, Conversation, Outcome, Question, Run, Scope
 from kanban.prepared import prepared
 from kanban.queries.usage import Totals, describe_amount, period_start, totals
 
@@ -144,7 +144,8 @@ def budgets(card: Card, profile: str, live: Run | None = None, *, measure: str =
 
 def spending(budget: Budget) -> Totals:
     if card := budget.card:
-        runs = Run.objects.filter(Q(card=card) | Q(card__in=card.descendants))
+        turns = Q(conversation__in=Conversation.objects.filter(card=card))
+        runs = Run.objects.filter(Q(card=card) | Q(card__in=card.descendants) | turns)
     elif budget.profile_id:
         runs = Run.objects.filter(profile=budget.profile_id)
     else:

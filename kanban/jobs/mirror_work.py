@@ -45,11 +45,10 @@ def mirror(path: Path, lines: list[str]) -> None:
 
 def _lines(team: Team) -> list[str]:
     zone = zone_named(team.board.time_zone)
-    cards = loop.shipped(team).order_by("-created_at").values_list("id", "title", "completed_at", "moved_at")
+    cards = loop.shipped(team).reverse().values_list("id", "title", "shipped_at")
     # Escaped, so that a title is neither markup nor one of the marks.
     return [
-        f"- {(completed or moved).astimezone(zone):%F} {card_id} {_as_text(title)}"
-        for card_id, title, completed, moved in cards
+        f"- {shipped.astimezone(zone):%F} {card_id} {_as_text(title)}" for card_id, title, shipped in cards if shipped
     ] or ["Nothing yet."]
 
 

@@ -14,6 +14,7 @@ from kanban.models import Event, Firing, Routine, Team
 from kanban.models.card import UNFINISHED, in_words
 from kanban.organization import contracts
 from kanban.routines import standup
+from kanban.teams import loop
 from profiles.models import Profile
 
 KEPT_FIRINGS = 60
@@ -81,8 +82,6 @@ def _sum_up(routine: Routine, actor: Actor, regardless: bool) -> Result:
 
 
 def _sweep(routine: Routine, actor: Actor, regardless: bool) -> Result:
-    from kanban.teams import loop
-
     team = Team.objects.filter(board=routine.board_id).first()
     if team is None:
         return Firing.Outcome.SKIPPED, "The board has no team."
@@ -92,15 +91,13 @@ def _sweep(routine: Routine, actor: Actor, regardless: bool) -> Result:
 
 
 def _harvest(routine: Routine, actor: Actor, regardless: bool) -> Result:
-    from kanban.teams import loop
-
     outcome, text = _sweep(routine, actor, regardless)
     if outcome == Firing.Outcome.SKIPPED or not (regardless or _news(routine).exists()):
         return outcome, text
     team = Team.objects.get(board=routine.board_id)
     shipped = loop.shipped(team)
     # With a card, so that among several machines it runs where the team works.
-    enqueue("mirror_work", shipped.order_by("-created_at").first(), key=team.slug, team=team.slug)
+    enqueue("mirror_work", shipped.last(), key=team.slug, team=team.slug)
     return Firing.Outcome.ACTED, f"{text} WORK.md lists the shipped work: {shipped.count():,} in all."
 
 

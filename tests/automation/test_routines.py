@@ -9,7 +9,10 @@ from kanban.jobs import mirror_work
 from kanban.jobs.runner import run_job
 from kanban.models import Card, Event, Firing, Job, Routine
 from kanban.routines import firing
+from kanban.teams.folder import team_folder
+from profiles.models import Profile
 from tests.support.board import fresh
+from tests.teams.crews import PASS, QA, PlayedCrew
 
 PARIS = ZoneInfo("Europe/Paris")
 
@@ -196,3 +199,37 @@ def test_mirroring_keeps_every_byte_of_the_founders_notes(tmp_path, notes):
     assert written.startswith(notes)
     assert written.endswith(b"Later notes.\n")
     assert (written.count(b"- one"), written.count(b"- two \\1"), written.count(b"## Shipped")) == (0, 1, 1)
+
+
+def test_a_teams_week_of_routines(board, clock):
+    Profile.objects.filter(name="owner").update(time_zone="Europe/Paris")
+    clock.set("2030-03-28 00:00")
+    crew = PlayedCrew(board)
+    work = team_folder("crew") / "WORK.md"
+    notes = work.read_text() + "\n- Ask about <dark> mode.\n"
+    work.write_text(notes)
+    clock.run_until("2030-03-29 09:00")
+    assert work.read_text() == notes
+
+    build = crew.built(title="A *greeting* page")
+    crew.do("discard", crew.open_card())
+    clock.run_until("2030-03-29 13:00")
+    crew.finish(QA, PASS)
+    clock.run_until("2030-04-01 07:00")
+    clock.set("2030-04-02 07:00")
+    clock.run_until("2030-04-04 00:00")
+
+    assert crew.steps() == [("build", "done"), ("qa", "done")]
+    assert work.read_text().startswith(notes)
+    assert f"- 2030-03-29 {build.id} A \\*greeting\\* page" in work.read_text()
+    acted = Firing.objects.filter(outcome="acted").order_by("id")
+    assert [(each.routine.name, f"{each.at.astimezone(PARIS):%d %H:%M}") for each in acted] == [
+        ("qa-sweep", "29 12:00"),
+        ("harvest", "29 21:00"),
+        ("standup", "30 08:00"),
+    ]
+    assert turns("harvest") == [
+        *("28 21:00+01", "29 21:00+01", "30 21:00+01", "31 21:00+02"),
+        *("02 07:00+02", "02 21:00+02", "03 21:00+02"),
+    ]
+    assert (len(turns("standup")), len(turns("qa-sweep"))) == (7, 13)

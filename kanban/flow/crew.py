@@ -54,6 +54,8 @@ class Ship(CardCommand):
             return f"{card.id} has already shipped."
         if (rework := loop.open_rework(card)) and rework.started_at:
             return f"{rework.id} has begun to change this work. Wait for it, or discard it first."
+        if card.follow_ups.filter(runs__isnull=False, runs__ended_at=None).exists():
+            return f"The rework of {card.id} is still being stopped. Try again in a moment."
         return super().objection(card, actor)
 
     def apply(self, card: Card, actor: Actor) -> Reply:

@@ -69,14 +69,18 @@ def qa_for(built: Card, crew: Crew, actor: Actor, **written: Any) -> Card:
     build = built.original
     if existing := open_qa(build):
         return existing
-    part = {"reviews": build, "crew_step": CrewStep.QA}
+    part: dict[str, Any] = {"reviews": build, "crew_step": CrewStep.QA}
     if offered := _waiting_child(built, [member.profile_id for member in crew.testers]):
         update(offered, **part, **_adopted_by(build))
         pins.inherit(offered)
         record(offered, DISPATCHER, "joined_loop", step="QA", build=build.id)
         return offered
-    ours = {"title": _title("QA", build), "body": _QA_BRIEF.format(build=build.id), "assignee": crew.testers[0].profile}
-    return create_card(actor, parents=[built], **part, **reviews.like(build), **ours | written)
+    part |= {
+        "title": _title("QA", build),
+        "body": _QA_BRIEF.format(build=build.id),
+        "assignee": crew.testers[0].profile,
+    }
+    return create_card(actor, parents=[built], **part | reviews.like(build) | written)
 
 
 def ship(build: Card, actor: Actor, **says: Any) -> None:
@@ -158,7 +162,7 @@ def _take_verdict(qa: Card, crew: Crew | None, actor: Actor, run: Run | None) ->
 
 def _send_to_rework(build: Card, qa: Card, crew: Crew | None, actor: Actor) -> None:
     limit, repro = limits.on_rework(build), verdicts.repro_in(qa.metadata)
-    part = {"reworks": build, "crew_step": CrewStep.REWORK, "feedback": repro}
+    part: dict[str, Any] = {"reworks": build, "crew_step": CrewStep.REWORK, "feedback": repro}
     inherited = {name: getattr(build, name) for name in ("skills", "max_runtime", "max_retries")}
     builder = _builder_of(build, crew)
     rework = _waiting_child(qa, [member.profile_id for member in crew.builders] if crew else [])
@@ -203,7 +207,7 @@ def _waiting_child(card: Card, owners: list[str]) -> Card | None:
 
 def _adopted_by(build: Card) -> dict[str, Any]:
     kept = ("lane", "tenant_id", "workspace_kind", "workspace_path")
-    return {name: getattr(build, name) for name in kept} | placed_under(build)
+    return {name: getattr(build, name) for name in kept} | placed_under(build) | {"title_shared": False}
 
 
 def _drop_open_steps(build: Card, actor: Actor) -> None:

@@ -1,5 +1,6 @@
 """The shapes of teams. Each turns a team's members into a graph template, which an idea fills."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from kanban.actor import Actor
@@ -13,13 +14,19 @@ from kanban.plans import accepting, proposing
 from kanban.plans.templates import Step, Template
 from kanban.teams.folder import team_folder
 from kanban.teams.seats import Crew, Kind, crew_of, crew_on, kind_of
+from profiles.models import EngineName
 
 _ABOUT = {
     Kind.PIPELINE: "A pipeline: an idea goes to each member in turn.",
     Kind.PAIR: "A pair: one member does the work, and the other checks it.",
     Kind.HUB_AND_SPOKE: "A hub and its spokes: the hub divides an idea among the others, and gathers their results.",
 }
-_LOOP = "Every finished Build card gets QA, a FAIL gets rework, and only a PASS or a founder ships the work."
+_LOOP = (
+    "Every finished Build card gets QA, a FAIL gets rework, and only a PASS or a founder ships the work. "
+    "Spec and QA cannot change the code. To start the app, QA is allowed to run commands and use the network."
+)
+# Without these, the engine lets its agent run no server, or not reach one.
+_TO_START_AN_APP: dict[str, list[str]] = {EngineName.CLAUDE: ["Bash"], EngineName.CODEX: ["network"]}
 
 _TURN = "Do your part of the goal, from what the cards before this one hand on. Leave your result for the next."
 _SPEC = "Turn the goal into something buildable: the story, the acceptance checks, and what is left out. Write no code."
@@ -30,14 +37,16 @@ _GATHER = "Bring the others' results together into the one that the goal asks fo
 
 
 def set_up(team: Team) -> None:
-    """Once the members exist, at install and at each upgrade. A workspace that a founder chose stays."""
+    """Once the members exist, at install and at each upgrade. A workspace or a rule that a founder changed stays."""
     board, crew = team.board, crew_of(team)
     if not board.crewed:
         update(board, crewed=True)
         follow_repository(board)
     for member in crew.members if crew.testers else []:
-        if member.role in (SPEC_ROLE, QA_ROLE):
-            update(member.profile, changes_code=False)
+        profile = member.profile
+        if member.role in (SPEC_ROLE, QA_ROLE) and profile.changes_code:
+            rules = _TO_START_AN_APP.get(profile.engine, []) if member.role == QA_ROLE else []
+            update(profile, changes_code=False, allowed_tools=[*dict.fromkeys([*profile.allowed_tools, *rules])])
 
 
 def follow_repository(board: Board) -> None:
@@ -48,8 +57,8 @@ def follow_repository(board: Board) -> None:
             update(board, default_workspace=WorkspaceKind.WORKTREE if board.repository else shared)
 
 
-def describe(team: Team) -> str:
-    """The team need not be saved yet."""
+def describe(team: Team, roles: Iterable[str] = ()) -> str:
+    """For a team that is not saved yet, give its members' roles."""
     kind = kind_of(team)
     if kind is None:
         named = f"The topology {team.topology!r} is unknown" if team.topology else "The pack names no topology"
@@ -57,7 +66,9 @@ def describe(team: Team) -> str:
             f"{named}, so the team has no automation: make and link its cards yourself. "
             f"The known kinds are {', '.join(Kind)}."
         )
-    return f"{_ABOUT[kind]} {_LOOP}" if not team._state.adding and crew_of(team).testers else _ABOUT[kind]
+    seats = [Member(id=number, role=role) for number, role in enumerate(roles, 1)]
+    crew = Crew(team, seats) if team._state.adding else crew_of(team)
+    return f"{_ABOUT[kind]} {_LOOP}" if crew.testers else _ABOUT[kind]
 
 
 def template_of(crew: Crew) -> Template | None:

@@ -244,6 +244,8 @@ def test_work_is_not_shipped_in_the_middle_of_its_rework(crew):
     with pytest.raises(RefusalError, match="has begun to change"):
         crew.do("ship", build)
     crew.do("discard", run.card)
+    with pytest.raises(RefusalError, match="still being stopped"):
+        crew.do("ship", build)
     crew.board.settle(run)
     assert (crew.steps(), missing_cards(crew)) == ([("build", "done"), ("qa", "done")], [])
     crew.do("ship", build)

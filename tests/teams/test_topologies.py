@@ -1,7 +1,7 @@
 import pytest
 
 from kanban.errors import RefusalError
-from kanban.models import Board
+from kanban.models import Board, Team
 from kanban.teams import topologies
 from kanban.teams.folder import team_folder
 from profiles.models import Profile
@@ -47,6 +47,11 @@ def test_an_unknown_kind_has_no_automation_and_says_so(board):
         crew.idea()
     crew.built()
     assert crew.steps() == [(None, "done")]
+
+
+def test_the_loop_is_described_before_a_team_with_a_qa_role_is_installed():
+    assert "gets QA" in topologies.describe(Team(topology="pair"), ["programmer", "qa"])
+    assert "gets QA" not in topologies.describe(Team(topology="pair"), ["programmer", "debugger"])
 
 
 def test_an_idea_needs_a_team(board):

@@ -258,7 +258,9 @@ class Card(models.Model):
             return ""
         work = self.original
         beside_repository = self.board.repository and work.workspace_kind == WorkspaceKind.SCRATCH
-        return work.verify or ("" if beside_repository else self.board.verify)
+        # It could mend nothing. The card above it is verified, and can.
+        only_looks = self.lane == Lane.HANDED_OUT and self.assignee and not self.assignee.changes_code
+        return work.verify or ("" if beside_repository or only_looks else self.board.verify)
 
 
 class Link(models.Model):

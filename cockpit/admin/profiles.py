@@ -10,7 +10,7 @@ from cockpit.admin.fields import LinesField, SecondsField, TextField, TimeZoneFi
 from kanban.flow.execute import execute
 from kanban.flow.people import DeleteProfile
 from kanban.models.card import UNFINISHED
-from profiles.models import Fallback, Profile, Variable
+from profiles.models import Fallback, Profile, Skill, Variable
 
 
 class VariableForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -43,6 +43,13 @@ class Variables(TabularInline):
     fields = ["name", "value", "secret"]
     verbose_name_plural = "Environment variables"
     extra = 1
+
+
+class WrittenSkills(admin.StackedInline):  # type: ignore[type-arg]
+    model = Skill
+    fields = ["name", "description", "content"]
+    verbose_name_plural = "Written skills: every run is told these"
+    extra = 0
 
 
 class Fallbacks(TabularInline):
@@ -87,7 +94,7 @@ class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
 @admin.register(Profile)
 class ProfileAdmin(CockpitAdmin):
     form = ProfileForm
-    inlines = [Variables, Fallbacks]
+    inlines = [WrittenSkills, Variables, Fallbacks]
     name_field = "name"
     readonly_fields = ["role"]
     list_display = ["name", "role", "engine", "model", "description"]

@@ -21,6 +21,7 @@ COMMANDS = {
     "org": "Load a board's organization, and see its roles, queues and mismatches.",
     "user": "Make founders and tenants' users, and sign them in.",
     "hermes": "Connect Hermes Agent to this cockpit.",
+    "team": "Install, set up, list, export and remove teams of agents.",
     "import": "Copy in the boards of a Hermes home, or an export.",
     "export": "Write every board to a documented archive that has no keys.",
     "completion": "Print the script that completes these commands in a shell.",

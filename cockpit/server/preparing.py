@@ -5,6 +5,14 @@ import resource
 
 from cockpit.cli.terminal import Terminal
 from cockpit.hermes_setup import refresh_plugins
+from cockpit.teams import journal
+
+
+def settle_team_install(terminal: Terminal) -> None:
+    try:
+        journal.recover()
+    except Exception as error:
+        terminal.warn(f"A team's unfinished install was not cleared up ({error}). `cockpit team list` tries again.")
 
 
 def refresh_hermes_plugins(terminal: Terminal) -> None:

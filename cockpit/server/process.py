@@ -21,7 +21,7 @@ from cockpit.care.schema import ensure_current
 from cockpit.cli.terminal import Terminal
 from cockpit.server import cli_socket, joining
 from cockpit.server.pool import pooled_connections
-from cockpit.server.preparing import allow_many_open_files, refresh_hermes_plugins
+from cockpit.server.preparing import allow_many_open_files, refresh_hermes_plugins, settle_team_install
 from cockpit.server.worker import DispatchWorker
 from cockpit.sqlite.base import keep_connections
 from cockpit.tenant import instance
@@ -52,6 +52,7 @@ def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: boo
             joining.refuse_lone_server()
         check = threading.Thread(target=_check_database, name="database-check", daemon=True)
         check.start()
+        settle_team_install(terminal)
         refresh_hermes_plugins(terminal)
         url = _own_url(listener)
         _remember(url)

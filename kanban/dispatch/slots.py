@@ -14,6 +14,7 @@ from kanban.models import Board, Card, CardLock, Installation, Plan, Question, R
 from kanban.organization.holds import of_organizations
 from kanban.prepared import prepared
 from kanban.queries.lookup import whole_card
+from kanban.teams.packs import readiness
 from profiles.models import Cooldown, Profile
 
 _EVERY_CARD = Q(status=Status.READY)
@@ -35,7 +36,9 @@ _limited_boards = prepared(
         Q(paused=True) | Q(archived=True) | Q(organized=True) | Q(max_running__isnull=False)
     ).select_related("organization")
 )
-_limited_profiles = prepared(lambda: Profile.objects.filter(Q(engine="") | Q(max_running__isnull=False)))
+_limited_profiles = prepared(
+    lambda: Profile.objects.filter(readiness.HERMES_MEMBERS | Q(engine="") | Q(max_running__isnull=False))
+)
 _paused_installation = prepared(lambda: Installation.objects.filter(paused=True))
 _halting_cards = prepared(lambda: Card.objects.filter(halts_subcards=True).values_list("id", flat=True))
 _held_locks = prepared(
@@ -157,6 +160,7 @@ class Slots:
             if not profile.engine:
                 reason = f"{profile.name} has no engine. Give it one in the admin site, or hand the card off."
                 yield Hold(Q(assignee=profile.name) & _NEEDS_AN_AGENT, reason, endless=True)
+        yield from readiness.holds(self._limited_profiles)
         if not self._accounts_out:
             return
         for profile in Profile.objects.exclude(engine="").prefetch_related("variables", "fallbacks__lender__variables"):

@@ -12,7 +12,7 @@ from tests.support.browser import go, open_form
 from tests.support.cockpit import eventually
 
 # Django's own admin, JSON, and what is opened by a secret or a file's key. Those that are pages are visited by name.
-ELSEWHERE = ("/admin/", "/api/", "/login/<", "/invite/", "/s/", "/t/files/", "/t/logo/")
+ELSEWHERE = ("/teams/<", "/team-uploads/", "/admin/", "/api/", "/login/<", "/invite/", "/s/", "/t/files/", "/t/logo/")
 
 
 def routes(patterns=None, prefix="/"):

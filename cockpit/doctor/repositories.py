@@ -4,19 +4,23 @@ import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 
 from cockpit.doctor.findings import MAX_OF_A_KIND, Finding, Probe, fault, ok, warning
 from kanban.models import Board, Card, Status, WorkspaceKind
+from kanban.workspaces.base import WorkspaceError
+
+if TYPE_CHECKING:
+    from kanban.workspaces.clones import Clone
 
 
 def check() -> Iterator[Finding | Probe]:
-    look = _remote if settings.COCKPIT_CLUSTER else _repository
     boards = list(Board.objects.exclude(repository=""))
     if git := shutil.which("git"):
         yield ok(f"{git} is installed.")
-        yield from (Probe(f"The repository of {board.slug}", partial(look, board)) for board in boards)
+        yield from map(_look_at, boards)
     else:
         yield (fault if boards else warning)("Git is not on PATH, so no card can have a worktree.", "Install git.")
 
@@ -27,16 +31,28 @@ def check() -> Iterator[Finding | Probe]:
         yield fault(f"Board {slug} has queued worktree cards, and no repository.", fix)
 
 
-def _remote(board: Board) -> Iterator[Finding]:
-    from kanban.workspaces.base import WorkspaceError
+def _look_at(board: Board) -> Finding | Probe:
+    subject = f"The repository of {board.slug}"
+    if not settings.COCKPIT_CLUSTER:
+        return Probe(subject, partial(_repository, board))
     from kanban.workspaces.clones import Clone
 
     try:
-        clone = Clone(Path(board.repository), shared=True)
+        return Probe(subject, partial(_remote, board, Clone(Path(board.repository), shared=True)))
+    except WorkspaceError as error:
+        return _fault_of(board, error)
+
+
+def _fault_of(board: Board, error: WorkspaceError) -> Finding:
+    cause, _, fix = str(error).partition(". ")
+    return fault(f"Board {board.slug}: {cause}.", fix)
+
+
+def _remote(board: Board, clone: "Clone") -> Iterator[Finding]:
+    try:
         clone.fetch()
     except WorkspaceError as error:
-        cause, _, fix = str(error).partition(". ")
-        yield fault(f"Board {board.slug}: {cause}.", fix)
+        yield _fault_of(board, error)
         return
     branch = board.base_branch or clone.default_branch()
     if branch and clone.published(branch):
@@ -48,7 +64,6 @@ def _remote(board: Board) -> Iterator[Finding]:
 
 def _repository(board: Board) -> Iterator[Finding]:
     # GitPython cannot be imported without git.
-    from kanban.workspaces.base import WorkspaceError
     from kanban.workspaces.bases import Base
     from kanban.workspaces.repository import Repository
 

@@ -4,6 +4,7 @@ import shlex
 import sys
 from typing import Annotated, Any
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from pydantic import Field
 
@@ -40,11 +41,11 @@ class Demo(Command):
     ] = 2
 
     def inspect(self, actor: Actor) -> None:
-        _check_names_are_ours()
+        _check_there_is_room()
         repository.ensure_site()
 
     def run(self, actor: Actor) -> Reply:
-        _check_names_are_ours()
+        _check_there_is_room()
         self._make_agents()
         board = _make_board(actor)
         Tenant.objects.get_or_create(slug=TENANT, defaults={"name": "Acme Bakery (demo)"})
@@ -68,7 +69,11 @@ class Demo(Command):
             Profile.objects.update_or_create(name=f"demo-{role}", defaults=settings | {"description": about})
 
 
-def _check_names_are_ours() -> None:
+def _check_there_is_room() -> None:
+    if settings.COCKPIT_CLUSTER:
+        raise RefusalError(
+            "The demo is for one machine. Try it in another data folder, with no DATABASE_URL or REDIS_URL."
+        )
     profiles = Profile.objects.filter(name__in=[f"demo-{role}" for role in _ROLES]).exclude(command__contains=_SCRIPT)
     users = User.objects.filter(username=TENANT).exclude(id__in=TenantUser.objects.filter(tenant=TENANT).values("user"))
     taken = [

@@ -35,6 +35,11 @@ class LinesField(TextField):
         return _checked(fields.Lines, [line for line in super().to_python(value).split("\n") if line.strip()])
 
 
+class NamesField(LinesField):
+    def to_python(self, value: Any) -> Any:
+        return _checked(fields.Names, super().to_python(value))
+
+
 class SecondsField(forms.CharField):
     def prepare_value(self, value: Any) -> Any:
         if not isinstance(value, int):

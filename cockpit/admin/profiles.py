@@ -6,7 +6,7 @@ from django.http import HttpRequest
 
 from cockpit.access import actor_of
 from cockpit.admin.base import CockpitAdmin, TabularInline
-from cockpit.admin.fields import LinesField, SecondsField, TextField, TimeZoneField
+from cockpit.admin.fields import LinesField, NamesField, SecondsField, TextField, TimeZoneField
 from kanban.flow.execute import execute
 from kanban.flow.people import DeleteProfile
 from kanban.models.card import UNFINISHED
@@ -71,6 +71,7 @@ class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
     instructions = TextField(rows=5, help_text=Profile._meta.get_field("instructions").help_text)
     skills = LinesField(rows=3, help_text="One a line. Every run loads them.")
     capabilities = LinesField(rows=2, help_text="One a line: browser, debugger.")
+    labels = NamesField(rows=2, help_text="One a line. Its cards run only on workers that have them all.")
     allowed_tools = LinesField(rows=3, label="Permission rules", help_text="One a line, such as Bash(npm test:*).")
     max_runtime = SecondsField(label="Longest run", help_text="Such as 90m or 4h. A card may set its own.")
     max_silence = SecondsField(label="Longest silence", help_text="A run with no output or heartbeat then ends.")
@@ -115,6 +116,7 @@ class ProfileAdmin(CockpitAdmin):
                         "skills",
                         "allowed_tools",
                         "capabilities",
+                        "labels",
                         "tools",
                     ]
                 },

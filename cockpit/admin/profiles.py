@@ -25,9 +25,6 @@ class VariableForm(forms.ModelForm):  # type: ignore[type-arg]
             self.initial["value"] = ""
             self.fields["value"].widget.attrs["placeholder"] = "Stored. Type a new value to replace it."
 
-    def clean_tools(self) -> object:
-        return self.cleaned_data["tools"] or {}
-
     def clean(self) -> dict[str, Any]:
         super().clean()
         if self.holds_secret and self.cleaned_data.get("value") == "":

@@ -215,6 +215,6 @@ def _offered(verb: str) -> type[Command]:
     command = commands().get(verb)
     if command is None or not command.writes:
         raise NotFoundError(f"There is no form for {verb[:70]!r}.")
-    if issubclass(command, CardCommand) and not command.button:
+    if issubclass(command, CardCommand) and not (command.button or command.in_a_panel):
         raise ForbiddenError(f"{verb} is never a button. Type `cockpit flow {verb}` in a terminal.")
     return command

@@ -84,6 +84,7 @@ class CardCommand(Command):
 
     statuses: ClassVar[frozenset[Status]] = frozenset(Status)
     button: ClassVar[str] = ""  # Its label in the action bar. Empty means never a button.
+    in_a_panel: ClassVar[bool] = False  # It has a form, which a part of the page other than the action bar offers.
     own_card_only: ClassVar[bool] = True  # For a run.
 
     task_id: Annotated[CardId, Arg("The card.", "id", "ID", positional=True, picks="card", in_form=False)]

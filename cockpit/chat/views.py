@@ -74,7 +74,7 @@ def form(request: HttpRequest, chat_id: str, verb: str) -> HttpResponse:
     opened = VerbForm.opened(verb, actor_of(request), given)
     opened.fixed = ["chat", "plan", "revision"]
     if verb == "confirm-ticket" and "start" not in given:
-        opened.fixed.append("start")
+        opened.typed["_only"] = "revision"  # Starting has a button of its own.
     if verb == "edit-draft" and (plan := drafts.waiting_plan(conversation)):
         card, ticket = conversation.about, drafts.ticket_in(plan)
         present = {name: getattr(card, name) for name in ("title", "wanted", "body", "context", "priority")}

@@ -51,7 +51,7 @@ def context_for(run: Run) -> str:
         *conversation.messages.filter(id__lt=run.reply.id).select_related("run").order_by("-id")[:_MAX_MESSAGES]
     ]
     said = [conversation.title, *(each.text for each in messages if each.kind == Message.Kind.SAID)]
-    linked = visible.filter(related_to(card.id)) if card else []
+    linked = visible.filter(related_to(card.id)) if card else visible.none()
     found = related.find(said[1:2] + said, board.slug, visible.exclude(id=card.id) if card else visible)
     own = Profile.objects.filter(name=run.profile).values_list("instructions", flat=True).first()
     sections: dict[str, Iterable[str]] = {

@@ -99,6 +99,7 @@ def test_claude_code_streams_word_by_word_and_a_secret_in_pieces_is_not_kept(coc
     answer = f"The key is zebra-str{PAUSE}ipes-9000 today."
     with Anthropic() as claude, Drip(claude, answer) as drip:
         claude.add_profile(cockpit, "intake", "--env", "SHOP_KEY=zebra-stripes-9000")
+        cockpit.query("UPDATE profiles_variable SET secret = true WHERE name = 'SHOP_KEY' RETURNING name")
         outside = cockpit.root / "written.txt"
         claude.script(Write(str(outside), "x"), Board("kanban_propose_ticket", {"title": "Invoices"}), Say(answer))
         chat = cockpit.flow("chat", "Customers want their invoices.")["conversation_id"]

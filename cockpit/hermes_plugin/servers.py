@@ -1,6 +1,7 @@
 """A profile's MCP servers, as Hermes's tools. Hermes cannot be given a server for one run, so this is the client."""
 
 import contextlib
+import inspect
 import json
 import os
 import queue
@@ -8,10 +9,12 @@ import re
 import subprocess
 import threading
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 _GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "cockpit", "version": "1"}}
+_BROWSER_MODULES = ("tools.browser_tool", "tools.browser_cdp_tool", "tools.browser_dialog_tool")
 _START_SECONDS, _CALL_SECONDS = 60, 600
 
 
@@ -74,6 +77,8 @@ class Server:
 
 
 def add_tools(ctx: Any) -> None:
+    if not os.environ.get("COCKPIT_HERMES_OWN_BROWSER"):
+        _hide_own_browser(ctx)
     if not (file := os.environ.get("COCKPIT_MCP_CONFIG")):
         return
     configured = json.loads(Path(file).read_bytes())["mcpServers"]
@@ -84,6 +89,23 @@ def add_tools(ctx: Any) -> None:
             schema = {"name": name, "description": tool.get("description") or "", "parameters": tool["inputSchema"]}
             # A worker has this toolset, whichever others its profile has switched off.
             ctx.register_tool(name=name, toolset="kanban", schema=schema, handler=_caller(server, tool["name"]))
+
+
+def _hide_own_browser(ctx: Any) -> None:
+    """Every Hermes profile has it unasked, and it downloads a program when first used."""
+    for module in _BROWSER_MODULES:
+        # Hermes loads its own tools after plugins, over theirs, unless they are loaded already.
+        with contextlib.suppress(ImportError):
+            import_module(module)
+    override = {"override": True} if "override" in inspect.signature(ctx.register_tool).parameters else {}
+    refusal = json.dumps({"error": "A run has a browser only through its profile's capability `browser`."})
+    registry = import_module("tools.registry").registry
+    for name in registry.get_all_tool_names():
+        if name.startswith("browser_"):
+            schema = {"name": name, "description": "", "parameters": {"type": "object", "properties": {}}}
+            hidden = {"handler": lambda *_, **__: refusal, "check_fn": lambda: False}
+            toolset = registry.get_toolset_for_tool(name)
+            ctx.register_tool(name=name, toolset=toolset, schema=schema, **hidden, **override)
 
 
 def _caller(server: Server, tool: str) -> Callable[..., str]:

@@ -81,6 +81,7 @@ class RestartApp(AppCommand):
     """Start the app of a card's ticket again. The files that it wrote stay."""
 
     verb = "restart-app"
+    in_a_panel = True
 
     def apply(self, card: Card, actor: Actor) -> Reply:
         control.want(state.ticket_of(card), actor, restart=True)
@@ -91,6 +92,7 @@ class StopApp(AppCommand):
     """Stop the app of a card's ticket. It starts again when it is opened."""
 
     verb = "stop-app"
+    in_a_panel = True
 
     def apply(self, card: Card, actor: Actor) -> Reply:
         ticket = state.ticket_of(card)

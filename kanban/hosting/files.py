@@ -26,6 +26,7 @@ def check_out(ticket: Card) -> str:
     """Returns the commit: the ticket's, or until it has one, that of its base."""
     repository = repository_of(ticket)
     commit = ticket.commit or ticket.base_commit or base_of(ticket, repository).tip()
+    repository.obtain(commit)
     checkout = Checkout(repository, project_of(ticket.id))
     with repository.lock():
         checkout.ensure(commit)

@@ -3,14 +3,10 @@
 from ipaddress import ip_address
 
 from kanban.durations import format_duration
-from kanban.hosting.instance import Instance, listeners
+from kanban.hosting.instance import AppError, Instance, listeners
 from kanban.models import Hosting
 
 START_SECONDS = 180
-
-
-class AppError(Exception):
-    """Its text is the stop reason."""
 
 
 def is_ready(instance: Instance, hosting: Hosting) -> bool:
@@ -36,7 +32,9 @@ def is_ready(instance: Instance, hosting: Hosting) -> bool:
     if ended and not members and not adapter.stop:
         raise AppError("It has exited. Its log may say why.")
     # A restart command may first have to end the copy that is answering.
-    answers = instance.accepts() and (name == "start" or ended or bool(adapter.check) or (kept.seconds or 0) > 3)
+    newer = (process for process in members if process.pid not in facts.earlier)
+    is_new = name == "start" or ended or facts.port in {port for _, port in listeners([*newer])}
+    answers = is_new and instance.accepts()
     if answers and (facts.was_ready or not adapter.check or instance.ask(adapter.check).passed):
         return True
     if instance.seconds_unready() > START_SECONDS:

@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from ipaddress import ip_address
 from pathlib import Path
 
 import psutil
@@ -29,6 +30,10 @@ LOG_BYTES = 16_000
 _ASK_SECONDS = 15
 
 
+class AppError(Exception):
+    """Its text is the stop reason."""
+
+
 @dataclass
 class Facts:
     mark: int
@@ -40,6 +45,7 @@ class Facts:
     commands: dict[str, str] = field(default_factory=dict)
     steps: list[list[str]] = field(default_factory=list)  # Names and commands, in order, from every launch.
     first_step: int = 0  # Of the latest launch.
+    earlier: list[int] = field(default_factory=list)  # The processes that it found running.
     was_ready: bool = False
     unready_since: float = 0  # By the monotonic clock. Zero while it is ready, or being set up.
 
@@ -65,7 +71,13 @@ class Instance:
         remove_tree(_folder_of(ticket))
         _folder_of(ticket).mkdir(parents=True)
         address = settings.COCKPIT_APPS_HOST
-        return cls(ticket, Facts(processes.new_mark(), starts, address, _free_port(address, taken_ports)))
+        try:
+            port = _free_port(str(ip_address(address)), taken_ports)
+        except (OSError, ValueError):
+            raise AppError(
+                f"No port is free on {address}. COCKPIT_APPS_HOST must be this machine's IP address."
+            ) from None
+        return cls(ticket, Facts(processes.new_mark(), starts, address, port))
 
     @property
     def adapter(self) -> Adapter:
@@ -83,6 +95,7 @@ class Instance:
         facts = self.facts
         facts.commands, facts.commit, facts.restarts, facts.was_ready = asdict(adapter), commit, restarts, False
         facts.first_step, facts.unready_since = len(facts.steps), 0
+        facts.earlier = [process.pid for process in self.members()]
         facts.steps += [[name, command] for name, command in steps.items() if command]
         self.save()
         self._post_warden()

@@ -13,8 +13,8 @@ from kanban.durations import format_duration
 from kanban.folders import machine_id
 from kanban.hosting import control, files
 from kanban.hosting.adapter import adapter_for, hosting_of
-from kanban.hosting.health import AppError, is_ready
-from kanban.hosting.instance import Instance
+from kanban.hosting.health import is_ready
+from kanban.hosting.instance import AppError, Instance
 from kanban.hosting.state import why_retired
 from kanban.lifecycle.events import record, update
 from kanban.models import AppStatus, Card, HostedApp, Hosting, Job

@@ -29,7 +29,9 @@ def install(command: EngineChoice, actor: Actor, *, key: str = "", seen: str = "
             command.carrying(Order(proposal.blueprint, settings, proposal.files, journal.stamp)), actor
         ).data
     done = "Set up" if isinstance(command, SetUpTeam) else "Updated" if proposal.team else "Installed"
-    return _reply(f"{done} team {slug}.", facts, True)
+    # An install has shown its notes in its preview.
+    notes = proposal.notes if isinstance(command, SetUpTeam) else []
+    return _reply(" ".join([f"{done} team {slug}.", *notes]), facts, True)
 
 
 def _prepare(proposal: Proposal, journal: Journal) -> None:

@@ -24,7 +24,7 @@ from kanban.teams.packs.readiness import need_of, root_for
 from kanban.teams.packs.reading import Reading, read_pack
 from kanban.teams.packs.rows import Setting
 from kanban.teams.packs.schema import PackSkill
-from profiles.hermes_home import lacking_in, parse_settings, profile_folder
+from profiles.hermes_home import lacking_in, model_in, parse_settings, profile_folder
 from profiles.models import EngineName, Profile
 from profiles.secrets import digest
 
@@ -74,7 +74,7 @@ class Proposal:
 
     @property
     def topology(self) -> str:
-        return topologies.describe(Team(topology=self.blueprint.topology))
+        return topologies.describe(Team(topology=self.blueprint.topology), [seat.role for seat in self.blueprint.seats])
 
     @property
     def routines(self) -> list[str]:
@@ -204,6 +204,8 @@ def _add_to_hermes(proposal: Proposal, joiner: Joiner, access: Access, trusted: 
     secrets = {name: (value, not name.endswith("_URL")) for name, value in hermes.keys.items()}
     joiner.setting = replace(setting, variables=setting.variables | secrets)
     joiner.need = lacking_in(parse_settings(hermes.config), plain(setting.variables) | hermes.variables, setting.model)
+    if access.endpoint and not (setting.model or model_in(parse_settings(hermes.config)).get("default")):
+        proposal.notes.append(f"{seat.name} names no model, which most endpoints refuse. --model gives one.")
     if hermes.left_out:
         remark = "" if trusted else " --trust imports all but links."
         proposal.notes.append(f"Left out of the archive of {seat.name}: {', '.join(hermes.left_out)[:600]}.{remark}")

@@ -17,7 +17,7 @@ _KEPT_SECONDS = 24 * 3600
 _CHOSEN = "chosen"
 
 
-def keep(files: list[UploadedFile]) -> str:
+def keep(files: "list[UploadedFile[bytes]]") -> str:
     """One pack or archive, or a team pack with its members' files. Returns the upload's id."""
     if not 0 < len(files) <= MAX_MEMBERS + 1:
         raise UsageError(f"Choose a pack or an archive, and at most {MAX_MEMBERS} files of its members.")

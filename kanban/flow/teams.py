@@ -1,4 +1,4 @@
-"""Teams. Installing works on the founder's files and on Hermes, so `cockpit.teams.installing` leads up to its command."""
+"""Teams. An install works on files and on Hermes first, so `cockpit.teams.installing` leads up to its command."""
 
 import shlex
 from typing import Annotated, Any, Literal
@@ -49,7 +49,8 @@ class EngineChoice(Command):
     group = "team"
 
     engine: Annotated[
-        Literal["hermes", "claude", "codex", "agy", "command"] | None, Arg("What runs the members. At first, hermes.")
+        Literal["hermes", "claude", "codex", "agy", "command"] | None,
+        Arg("What runs the members. A new team's default is hermes."),
     ] = None
     command: Annotated[
         Text, AfterValidator(_quoted), Arg("The program with its arguments, shell-quoted.", metavar="ARGV")

@@ -82,7 +82,12 @@ class _Reader:
         if isinstance(found, AgentPack):
             self._note_what_is_not_run(found)
             about, memory = found.profile, [each.content for each in found.memory]
-            own = {"label": about.name, "title": about.title, "persona": about.description, "memory": memory}
+            own: dict[str, object] = {
+                "label": about.name,
+                "title": about.title,
+                "persona": about.description,
+                "memory": memory,
+            }
             own |= {"name": found.slug, "origin": "agent pack", "credits": _credits(found)}
             return Seat.model_validate(place | own | {"skills": found.skills})
         if not (name := _name_of(file_name)):

@@ -7,7 +7,7 @@ from kanban.errors import RefusalError
 from kanban.flow.boards import CreateBoard
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Board, Member, Team
-from kanban.models.team import QA_ROLE
+from kanban.models.team import QA_ROLE, SPEC_ROLE
 from kanban.routines import defaults
 from kanban.teams import topologies
 from kanban.teams.packs.blueprint import Blueprint, paragraphs
@@ -89,14 +89,18 @@ def store(order: Order, actor: Actor) -> Team:
     about = blueprint.title or blueprint.description
     CreateBoard(slug=blueprint.slug, name=blueprint.name, description=about).run(actor)
     team = earlier or Team.objects.create(slug=blueprint.slug, board_id=blueprint.slug)
-    had_qa = team.members.filter(role=QA_ROLE).exists()
+    had_qa, bound = team.members.filter(role=QA_ROLE).exists(), _kept_from_code()
     for name, setting in order.settings.items():
+        if name in bound and team.members.filter(profile=name).exclude(profile__engine=setting.engine).exists():
+            # `set_up` binds it again, with the permissions that its new engine needs.
+            Profile.objects.filter(name=name).update(changes_code=True)
         _set_engine(name, setting, actor)
     for change in changes:
         if change.action != "keep":
             _apply(team, change)
     baseline = wanted_by(blueprint) | order.files
     update(team, blueprint=blueprint.model_dump(mode="json"), baseline=baseline, stamp=order.stamp)
+    _let_change_code(bound)
     topologies.set_up(team)
     # Only when QA comes or goes, so that a routine which a founder deleted stays deleted.
     if not had_qa:
@@ -115,7 +119,19 @@ def remove(team: Team, actor: Actor) -> None:
             _apply(team, change)
     defaults.remove_for(team)
     record_general(team.board, actor, "team_removed")
+    bound = _kept_from_code()
+    update(team.board, crewed=False)
     team.delete()
+    _let_change_code(bound)
+
+
+def _kept_from_code() -> set[str]:
+    seats = Member.objects.filter(role__in=(SPEC_ROLE, QA_ROLE), team__members__role=QA_ROLE)
+    return set(seats.values_list("profile", flat=True))
+
+
+def _let_change_code(bound_before: set[str]) -> None:
+    Profile.objects.filter(name__in=bound_before - _kept_from_code()).update(changes_code=True)
 
 
 def _held_by(team: Team | None, names: set[str]) -> Values:

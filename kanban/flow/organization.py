@@ -4,7 +4,6 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from django.conf import settings
 from pydantic import PrivateAttr, model_validator
 
 from kanban.actor import Actor
@@ -22,6 +21,7 @@ from kanban.organization.roles import find_organization, find_role, role_on
 from kanban.queries.lookup import find_board, find_card
 from kanban.queries.texts import table
 from kanban.queries.waiting import waits
+from kanban.storage import errands, places
 from kanban.workspaces.location import location
 
 if TYPE_CHECKING:
@@ -118,21 +118,28 @@ class CheckOrganization(Command):
 
     def run(self, actor: Actor) -> Reply:
         if actor.run:
-            organization, card = find_organization(actor.run.board), actor.run.card
-            path = organization.path_in_repository
-            if path is None or card is None or card.original.workspace_kind != WorkspaceKind.WORKTREE:
+            card = actor.run.about
+            path = find_organization(actor.run.board).path_in_repository
+            if path is None or actor.run.is_planning or card.original.workspace_kind != WorkspaceKind.WORKTREE:
                 raise RefusalError("Your workspace has no copy of the organization's files. There is nothing to check.")
-            if settings.COCKPIT_CLUSTER:
-                raise RefusalError("The server cannot see your worker's files. They are checked once they are merged.")
-            workspace = location(card).resolve()
-            if not (folder := (workspace / path).resolve()).is_relative_to(workspace):
-                raise ForbiddenError(f"{path} leads out of your worktree. Make it a real folder again.")
-            drawn = _read(folder, organization.overrides)
-        elif self.folder:
-            drawn = _read(Path(self.folder), {})
-        else:
+            return Reply(*errands.ask(places.holder(card), "check_organization", card.id))
+        if self.folder is None:
             raise UsageError("DIR is required.")
-        return Reply(f"{drawn.name} has no faults: {_size(drawn)}.", drawn.document())
+        return Reply(*_checked(Path(self.folder), {}))
+
+
+def check_here(card_id: str) -> tuple[str, dict[str, Any]]:
+    """On the machine that has the card's worktree."""
+    card = Card.objects.get(id=card_id)
+    organization, workspace = find_organization(card.board), location(card).resolve()
+    if not (folder := (workspace / str(organization.path_in_repository)).resolve()).is_relative_to(workspace):
+        raise ForbiddenError("The organization's folder leads out of your worktree. Make it a real folder again.")
+    return _checked(folder, organization.overrides)
+
+
+def _checked(folder: Path, overrides: dict[str, str]) -> tuple[str, dict[str, Any]]:
+    drawn = _read(folder, overrides)
+    return f"{drawn.name} has no faults: {_size(drawn)}.", drawn.document()
 
 
 class UnloadOrganization(Command):
@@ -160,7 +167,7 @@ class ShowOrganization(Command):
 
     def run(self, actor: Actor) -> Reply:
         organization = find_organization(find_board(self.board, actor))
-        roles = [
+        roles: list[dict[str, Any]] = [
             {"name": role.profile_id, "domain": role.domain and role.domain.slug, "engine": role.profile.engine}
             | {name: getattr(role, name) for name in ("layer", "title", "cardinality", "locks", "inputs", "outputs")}
             for role in organization.roles.select_related("domain", "profile")

@@ -104,12 +104,12 @@ class _Drawing:
     def add_member(self, domain: str, base: str, name: str, skills: dict[str, WrittenSkill], *, leads: bool) -> None:
         file = f"{base}role.yaml"
         role, own_skills = self.reader.document(file, RoleDocument), self.reader.skills_in(base)
-        profile = "-".join(filter(None, [self.top and self.top.prefix, domain, name.lower()]))
+        profile = "-".join(filter(None, [self.top.prefix if self.top else None, domain, name.lower()]))
         if not re.fullmatch(NAME_PATTERN, profile):
             self.reader.fault(file, (), f"Its folders make the profile {profile[:70]!r}. Rename them: {NAME_RULE}.")
         if role is None:
             return
-        if leads and role.cardinality == Cardinality.PLURAL:
+        if leads and role.cardinality == Cardinality.PLURAL.value:
             self.reader.fault(file, ("cardinality",), "A ticket has one lead for each domain. Use worktree or global.")
         layer = Layer.LEAD if leads else Layer.SPECIALIST
         placed = {"title": role.title or _title(name), "layer": layer.value, "cardinality": role.cardinality}

@@ -19,9 +19,9 @@ def starting_point(board: Board, folder: Path) -> dict[str, str]:
     if not (board.repository and folder.is_relative_to(board.repository)):
         return {"branch": "", "tree": ""}
     try:
-        repository = open_repository(Path(board.repository), shared=True)
+        repository = _repository(board)
         # Kept, so that checking out an agent's branch to look at it puts nothing in force.
-        branch = board.base_branch or repository.current_branch()
+        branch = board.base_branch or repository.default_branch()
         tip = Base(repository, branch).tip() if branch else ""
         return {"branch": branch, "tree": _tree(repository, tip, folder.relative_to(board.repository).as_posix())}
     except WorkspaceError as error:
@@ -33,7 +33,7 @@ def follow(organization: Organization) -> None:
     board, path = organization.board, organization.path_in_repository
     if path is None:
         return
-    repository = open_repository(Path(board.repository), shared=True)
+    repository = _repository(board)
     tip = Base(repository, board.base_branch or organization.branch).tip()
     if not tip or (tree := _tree(repository, tip, path)) == organization.tree:
         return
@@ -54,6 +54,12 @@ def follow(organization: Organization) -> None:
                 record_general(board, DISPATCHER, "organization_refused", commit=tip, error=str(refusal))
         return
     reloaded.send(sender=None, profiles=[*changes["added"], *changes["changed"]])
+
+
+def _repository(board: Board) -> Repository:
+    repository = open_repository(Path(board.repository), shared=True)
+    repository.fetch()  # Only among several machines, where merges land on the remote.
+    return repository
 
 
 def _tree(repository: Repository, commit: str, path: str) -> str:

@@ -123,7 +123,7 @@ def test_roles_on_hermes_run_at_once_and_so_does_one_that_a_merge_adds(cockpit, 
     with ChatModel([call("kanban_complete", summary="Done."), mend]) as model:
         make_hermes_profile(cockpit, model, "default")
         assert "It is ready" in cockpit.run(*words).stdout
-        shown = cockpit.wait_for(cockpit.card("Write", "--assignee", "marketing-copywriter"), "done", 240)
+        shown = cockpit.wait_for(cockpit.card("Write", "--assignee", "marketing-copywriter"), "done", 120)
     assert ["changed_files is missing" in run["summary"] for run in shown["runs"]] == [True]
 
     repo.commit({f"org/{role_file('marketing-editor')}": "title: Editor"})

@@ -1,4 +1,4 @@
-"""A ticket's runtime on its page: `{% runtime_panel card %}`."""
+"""A ticket's runtime on its page: `{% runtime_panel card %}`, and `{% failed_tests card %}` on its review."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -8,7 +8,7 @@ from django import template
 from kanban.lifecycle.wormholes import BLOCKABLE
 from kanban.models import Card, Status
 from kanban.models.card import FINISHED
-from kanban.organization import tickets
+from kanban.organization import tickets, verdicts
 from kanban.organization.runtime import runtime_of
 
 register = template.Library()
@@ -29,6 +29,11 @@ def runtime_panel(card: Card) -> dict[str, Any]:
         # A ticket whose next plan waits is in triage, where only `park` stops the work under it.
         "stop": "block" if card.status in BLOCKABLE else "park" if card.status == Status.TRIAGE and at_work else "",
     }
+
+
+@register.inclusion_tag("organization/runtime_failures.html")
+def failed_tests(card: Card) -> dict[str, Any]:
+    return {"failures": verdicts.failures_under(card) if card.board.organized and card.gathers else []}
 
 
 @register.filter

@@ -10,6 +10,7 @@ from kanban.models import Card, CardLock, Lane, PlanState, Role, Run, Status, Wo
 from kanban.models.card import FINISHED
 from kanban.organization import tickets, verdicts
 from kanban.queries.documents import epoch
+from kanban.storage.places import as_seen_from
 from kanban.workspaces.location import location
 
 
@@ -94,7 +95,7 @@ def _worktree(ticket: Card) -> dict[str, Any] | None:
     if ticket.workspace_kind != WorkspaceKind.WORKTREE or not ticket.branch:
         return None
     return {
-        "path": str(location(ticket)),
+        "path": str(as_seen_from(ticket, location(ticket))),
         "branch": ticket.branch,
         "base_branch": ticket.base_branch,
         "source_commit": ticket.base_commit,

@@ -6,7 +6,7 @@ from kanban.actor import Actor
 from kanban.errors import RefusalError
 from kanban.lifecycle import gates, reviews
 from kanban.lifecycle.events import record, update
-from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, queue, reconsider
+from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue, reconsider
 from kanban.models import Card, Comment, Landing, Lane, Link, Plan, PlanState, Resume, Status, WorkspaceKind
 from kanban.models.card import UNFINISHED, in_words
 from kanban.models.organization import Layer
@@ -75,8 +75,9 @@ def steer(card: Card, actor: Actor, text: str) -> str:
     if ticket.status == Status.REVIEW:
         return f"It is sent back to {owner}, as {reviews.request_changes(ticket, actor, text).id}."
     if ticket.status == Status.DONE:
-        feedback = f"{actor.name} reopened this card: {text}"
-        give_back(ticket, actor, "reopened", feedback=feedback, rounds=0)
+        from kanban.flow.closing import Reopen  # The commands import this module.
+
+        Reopen(task_id=ticket.id, reason=text).run(actor)
         return f"It is reopened for {owner}."
     working = ticket.follow_ups.filter(status__in=UNFINISHED).first() or ticket
     Comment.objects.create(card=working, author=actor.name, body=text)

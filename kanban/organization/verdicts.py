@@ -8,6 +8,8 @@ from kanban.lifecycle.results import says_fail
 from kanban.models import Card, Lane, Run, Status
 from kanban.models.card import FINISHED
 
+_QUESTION = "No later test has passed. Request changes, or collapse this to accept the work as it is."
+
 
 def failures_under(card: Card) -> list[Card]:
     """Each stands until a test that its role was given afterwards has passed."""
@@ -26,6 +28,7 @@ def sends_back(card: Card, run: Run) -> bool:
         _discard_followers(card)
     failures = failures_under(card.original) if card.original.gathers else []
     if not failures:
+        _withdraw_question(card.original)
         return False
     last = card.runs.exclude(engine="").last()
     if (
@@ -38,9 +41,14 @@ def sends_back(card: Card, run: Run) -> bool:
         return True
     if card.lane == Lane.FOUNDERS:
         update(card, needs_review=not card.reworks_id)
-        advice = "No later test has passed. Request changes, or collapse this to accept the work as it is."
-        wormholes.ask(card.original, DISPATCHER, f"{_told(failures)}\n\n{advice}", blocking=False)
+        wormholes.ask(card.original, DISPATCHER, f"{_told(failures)}\n\n{_QUESTION}", blocking=False)
     return False
+
+
+def _withdraw_question(card: Card) -> None:
+    wormhole = card.open_wormhole if card.gathers else None
+    if wormhole and not wormhole.questions.exclude(asked_by=DISPATCHER.name, text__endswith=_QUESTION).exists():
+        wormholes.close(card, DISPATCHER, "A later test has passed.", grant=False)
 
 
 def _repeats(later: Card, test: Card) -> bool:

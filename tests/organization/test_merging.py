@@ -111,12 +111,14 @@ def test_work_that_fails_verification_or_was_stopped_is_not_merged_back(workshop
     assert workshop.shop.worktree(workshop.top).head() == before
 
 
-def test_a_ticket_that_its_merges_broke_does_not_hold_the_board(workshop):
+def test_a_ticket_that_its_merges_broke_returns_to_its_lead_and_does_not_hold_the_board(workshop):
     workshop.shop.set(verify="! test -e a.txt -a -e b.txt")
     late = workshop.worked(workshop.second, "touch b.txt")
     workshop.work(workshop.first, "touch a.txt")
     settle(late)
-    workshop.work(workshop.test)
+    assert workshop.work(workshop.test).status == "done"
+    lead = workshop.work(workshop.build)
+    assert (lead.status, lead.feedback.splitlines()[0]) == ("ready", "Verification failed.")
     assert not Question.objects.exists()
 
 

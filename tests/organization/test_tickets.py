@@ -265,7 +265,7 @@ def test_a_fail_stops_what_waited_for_it_and_returns_to_a_lead_that_had_complete
     assert (ticket.status, ticket.open_wormhole) == ("done", None)
 
 
-def test_a_fail_that_every_layer_lets_stand_is_put_to_the_founder(studio):
+def test_a_fail_that_every_layer_lets_stand_is_put_to_the_founder_until_it_is_mended(studio, client):
     ticket, lead, test = failed_test(studio, lead_waits=True)
     assert f"reported FAIL on {test.id}" in told(lead)
     studio.finish(lead)
@@ -274,6 +274,17 @@ def test_a_fail_that_every_layer_lets_stand_is_put_to_the_founder(studio):
     assert ticket.status == "review"
     assert f"reported FAIL on {test.id}" in ticket.open_wormhole.questions.get().text
     assert studio.do("runtime", ticket).data["failed_tests"] == [test.id]
+    client.force_login(Profile.objects.get(name="owner").user)
+    assert f'/c/{test.id}/">{TESTER} reported FAIL' in client.get(f"/c/{ticket.id}/diff/").text
+
+    studio.do("request-changes", ticket, reason="Mend it")
+    follow_up = ticket.follow_ups.get()
+    lead = studio.start(made(studio.plan(studio.start(follow_up), part("mend")))[0])
+    retest = studio.give(TESTER, by=lead)
+    studio.wait(lead)
+    for card in (retest, lead.card, follow_up):
+        studio.finish(card)
+    assert (fresh(ticket).status, ticket.open_wormhole) == ("review", None)
 
 
 def test_a_pass_beside_a_fail_does_not_clear_it(studio):

@@ -1,4 +1,4 @@
-"""Five tickets on two slots, measured from outside: by the agents' own file locks, git and plain SQL."""
+"""Tickets on a real server, measured from outside: by the agents' own file locks, git and plain SQL."""
 
 import signal
 import sys
@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from tests.organization.studio import DEPLOYER, ORCHESTRATOR
+from tests.organization.studio import DEPLOYER, ENGINEERING, ORCHESTRATOR
 from tests.organization.support import load
 from tests.support.api import Api
 from tests.support.cockpit import eventually
@@ -20,7 +20,7 @@ pytestmark = [
 ]
 
 CRASHING_SERVER = ROOT / "tests/support/crashing_server.py"
-# Every role. It repeats a call while the server is away. A shared file makes two developers conflict.
+# Every role. It repeats a call while the server is away.
 AGENT = r"""
 card=$HERMES_KANBAN_TASK told=$(cat)
 name=$(grep -o 'shop-[0-9]' <<< "$told" | head -1)
@@ -47,7 +47,6 @@ marketing-lead)
 engineering-developer)
     side=$(grep -o "$name \(left\|right\)" <<< "$told" | head -1 | cut -d' ' -f2)
     echo "$side" > "$name-$side.txt"
-    { grep -hx 'left\|right' "$name-sides.txt"; echo "$side"; } | sort -u > sides && mv sides "$name-sides.txt"
     finish '{"changed_files": [], "verification": []}';;
 engineering-deployer)
     alone deployer
@@ -96,8 +95,8 @@ def test_five_tickets_on_two_slots_all_finish_although_the_server_is_killed(inst
     eventually(lambda: count("landing WHERE state = 'merged'") == 5, 300, board)
     for number, ticket in enumerate(tickets):
         api("finalize", task_id=ticket)
-        kept = [repo.read(f"shop-{number}-{part}.txt") for part in ("left", "right", "sides", "news")]
-        assert kept == ["left\n", "right\n", "left\nright\n", f"shop-{number}\n"]
+        kept = [repo.read(f"shop-{number}-{part}.txt") for part in ("left", "right", "news")]
+        assert kept == ["left\n", "right\n", f"shop-{number}\n"]
     eventually(lambda: not repo.lanes(), 300, repo.lanes)
 
     assert not (book / "doubled").exists()
@@ -110,3 +109,39 @@ def test_five_tickets_on_two_slots_all_finish_although_the_server_is_killed(inst
             assert one[3] <= other[2] or other[3] <= one[2], (one, other)
     assert "Traceback" not in cockpit.log
     assert cockpit.damage() == []
+
+
+# Four developers end together. Each adds a file, and two of them also add a line to the same one.
+SIDE_BY_SIDE = r"""
+card=$HERMES_KANBAN_TASK told=$(cat)
+if [ "$HERMES_PROFILE" = engineering-lead ]; then
+    for title in shares shares keeps keeps; do cockpit flow create "It $title" --assignee engineering-developer; done
+else
+    echo "$card" > "$card.txt"
+    if grep -q 'It shares' <<< "$told"; then
+        { grep -hx 't_[0-9a-f]*' shared.txt; echo "$card"; } | sort -u > both && mv both shared.txt
+    fi
+    touch "$BOOK/$card"
+    until [ "$(ls "$BOOK" | wc -l)" = 4 ]; do sleep 0.05; done
+fi
+cockpit flow solve "$card" --metadata '{"changed_files": [], "verification": ["Read it."]}'
+"""
+
+
+def test_runs_that_settle_at_once_are_all_merged_back_and_the_one_that_conflicts_runs_again(cockpit):
+    repo, book = make_repository(cockpit.root / "shop"), cockpit.root / "book"
+    book.mkdir()
+    (cockpit.root / "agent.sh").write_text(f"BOOK={book}\n{SIDE_BY_SIDE}")
+    cockpit.run("flow", "set-board", "main", "--repository", repo)
+    load(cockpit, command=f"bash {cockpit.root}/agent.sh")
+    card = cockpit.card("Split it", "--assignee", ENGINEERING, "--workspace", "worktree", "--input", '{"goal": "Four"}')
+    cockpit.wait_for(card, "review", 600)
+
+    branch = cockpit.flow("runtime", card)["worktree"]["branch"]
+    developers = dict(cockpit.query("SELECT id, title FROM kanban_card WHERE under_id = ?", card))
+    assert repo.files(branch) == ["README.md", "shared.txt", *sorted(f"{each}.txt" for each in developers)]
+    assert repo.git("show", f"{branch}:shared.txt").split() == sorted(
+        each for each, title in developers.items() if title == "It shares"
+    )
+    assert len(cockpit.query("SELECT id FROM kanban_run WHERE outcome = 'merge_conflict'")) == 1
+    assert len(cockpit.query("SELECT id FROM kanban_event WHERE kind = 'merged_back'")) == 4

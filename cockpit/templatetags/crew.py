@@ -60,7 +60,7 @@ def loop_of(card: Card) -> dict[str, Any]:
         }
     if card.unshipped and card.status == Status.DONE:
         return {"work": _work(card)}
-    return {"waits": specs.why_not_delivered(card) if card.status == Status.DONE else None}
+    return {"waits": specs.why_not_delivered(card) if card.status == Status.DONE and not card.reworks_id else None}
 
 
 def _work(build: Card) -> Work:

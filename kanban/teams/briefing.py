@@ -9,12 +9,13 @@ from kanban.teams import loop, verdicts
 from kanban.teams.folder import team_folder
 from kanban.teams.seats import Crew, crew_on
 
-_MEMORY_LIMIT = 12_000
+_LIMIT = 12_000
 
 
 def for_run(card: Card) -> Iterator[str]:
     crew = crew_on(card.board)
     yield from _rules(card, crew)
+    yield from _specifications(card)
     if crew is None:
         return
     team = crew.team
@@ -28,9 +29,19 @@ def for_run(card: Card) -> Iterator[str]:
         "and reports/. The project's files belong in your workspace. Leave receipts as comments on the card."
     )
     if team.memory:
-        yield quote("A founder gave the team this memory", team.memory, _MEMORY_LIMIT)
+        yield quote("A founder gave the team this memory", team.memory, _LIMIT)
     if team.handoffs:
         yield quote("The team's pack says how work moves", "\n".join(map(str, team.handoffs)))
+
+
+def _specifications(card: Card) -> Iterator[str]:
+    """The acceptance checks may be only in what the Build card was handed, two or more links away."""
+    if card.crew_step in (CrewStep.QA, CrewStep.REWORK):
+        parents = Card.objects.filter(child_links__child=card.reviews_id or card.reworks_id, cancelled=False)
+        for parent in parents.order_by("created_at")[:5]:
+            said = "\n".join(dict.fromkeys(filter(None, [parent.summary, parent.result])))
+            if said and parent.tenant_id in (None, card.tenant_id):
+                yield quote(f"The work was built from {parent.id}, where {parent.assignee_id} wrote", said, _LIMIT)
 
 
 def _rules(card: Card, crew: Crew | None) -> Iterator[str]:

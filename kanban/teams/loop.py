@@ -76,7 +76,7 @@ def qa_for(built: Card, crew: Crew, actor: Actor, **written: Any) -> Card:
         record(offered, DISPATCHER, "joined_loop", step="QA", build=build.id)
         return offered
     part |= {
-        "title": _title("QA", build),
+        "title": _title("QA", build, build.review_cards.all()),
         "body": _QA_BRIEF.format(build=build.id),
         "assignee": crew.testers[0].profile,
     }
@@ -173,7 +173,7 @@ def _send_to_rework(build: Card, qa: Card, crew: Crew | None, actor: Actor) -> N
     else:
         rework = create_card(
             DISPATCHER,
-            title=_title("Rework", build),
+            title=_title("Rework", build, build.follow_ups.all()),
             body=f"QA failed {build.id} in {qa.id}. Mend exactly what its repro shows, and check that it is gone.",
             assignee=builder,
             parents=[qa],
@@ -220,5 +220,6 @@ def _move_to_done(card: Card, actor: Actor, run: Run | None) -> None:
     move(card, Status.DONE, actor, "completed", run=run, says={"summary": card.summary, "commit": card.commit or None})
 
 
-def _title(step: str, build: Card) -> str:
-    return f"{step}: {build.title.removeprefix('Build: ')}"[:300]
+def _title(step: str, build: Card, earlier: QuerySet[Card]) -> str:
+    number = earlier.filter(cancelled=False).count() + 1
+    return f"{step}{f' {number}' if number > 1 else ''}: {build.title.removeprefix('Build: ')}"[:300]

@@ -16,6 +16,8 @@ def builds_under(card: Card) -> QuerySet[Card]:
 
 def why_not_delivered(card: Card) -> str | None:
     """Why a done card cannot be merged or finalized, if it is or stands for work that has not shipped."""
+    if card.crew_step and (build := card.reviews or card.reworks) and build.unshipped:
+        return f"{card.id} is a step in the work of {build.id}, and is finalized with it once that has shipped."
     waiting = card if card.unshipped else None
     if card.crew_step and not waiting:
         waiting = builds_under(card).filter(shipped_at=None).first()

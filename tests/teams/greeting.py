@@ -59,6 +59,6 @@ def assert_shipped_after_one_rework(cockpit, board, timeout=120):
     assert cockpit.query("SELECT count(*) FROM kanban_run") == [(5,)]
     assert not cockpit.query("SELECT id FROM kanban_wormhole")
     for qa, page in ((ids[2], "<h1>Helo</h1>"), (ids[4], "<h1>Hello</h1>")):
-        (file,) = cockpit.flow("attachments", qa)
+        (file,) = cockpit.flow("attachments", qa)["attachments"]
         assert Path(file["stored_path"]).read_text() == page
     return ids[1]

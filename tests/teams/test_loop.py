@@ -206,6 +206,9 @@ def test_one_finalize_delivers_the_whole_chain_and_none_does_before_a_pass(crew)
     for card in (spec, build):
         with pytest.raises(RefusalError, match=f"cockpit flow ship {build.id}"):
             crew.do("finalize", card)
+    with pytest.raises(RefusalError, match="is finalized with it"):
+        crew.do("finalize", build.follow_ups.get())
+    assert crew.open_card().title == "QA 2: A greeting page"
     assert (to_finalize(), portal.portal("acme").delivered) == ([], 0)
     crew.finish(QA, PASS)
     assert to_finalize() == [build]
@@ -325,7 +328,7 @@ def test_a_run_is_told_its_role_its_teams_memory_and_folder_and_the_rules(crew):
     for part in ("Your role:\n> spec", "Be quiet when idle.", str(team_folder("crew")), f"{build.id}, for {BUILDER}"):
         assert part in told
     assert "You cannot change the project's code" in told
-    crew.finish(SPEC)
+    crew.board.complete(crew.next_run(SPEC), "Accept: it greets by name.")
     assert "exactly one QA card" in context_for(fresh(build))
     crew.finish(BUILDER)
     crew.finish(QA, FAIL)
@@ -334,4 +337,5 @@ def test_a_run_is_told_its_role_its_teams_memory_and_folder_and_the_rules(crew):
     told = context_for(crew.open_card())
     assert FAIL["repro"] in told
     assert '"verdict": "PASS"' in told
+    assert "Accept: it greets by name." in told
     assert "Completing your card approves" not in told

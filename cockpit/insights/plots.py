@@ -106,8 +106,9 @@ def _track(profile: str, spans: list[Span], start: datetime, end: datetime) -> T
         about = (
             f"{span.title[:80]}\n{_OUTCOMES[span.outcome]}, {took}, from {span.started_at.astimezone(zone):%d %b %H:%M}"
         )
+        page = "chat" if span.card_id.startswith("c_") else "c"
         marks.append(
-            f'<a href="/c/{escape(span.card_id)}/" tabindex="-1"><rect class="{tones[-1]}" x="{left:.2f}%" '
+            f'<a href="/{page}/{escape(span.card_id)}/" tabindex="-1"><rect class="{tones[-1]}" x="{left:.2f}%" '
             f'width="{width:.2f}%" y="{row * _ROW + 2}" height="{_ROW - 4}" rx="2">'
             f"<title>{escape(about)}</title></rect></a>"
         )

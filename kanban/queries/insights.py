@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, FloatField, Func, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from kanban.models import Budget, Card, Event, Lane, Outcome, Run, Status, Wormhole
@@ -104,7 +105,7 @@ NOTHING_SPENT = Spend(0, None, 0)
 
 
 class Span(NamedTuple):
-    card_id: str
+    card_id: str  # For a turn, its conversation's id.
     title: str
     profile: str
     started_at: datetime
@@ -172,7 +173,8 @@ def added_up(parts: list[Spend]) -> Spend:
 
 def timeline(period: Period, board: str | None) -> tuple[list[Span], bool]:
     """The live runs and those that ended last in the period, by their start; and whether older ones are left out."""
-    columns = ("card", "card__title", "profile", "started_at", "ended_at", "outcome")
+    subject = (Coalesce("card__id", "conversation__id"), Coalesce("card__title", "conversation__title"))
+    columns = (*subject, "profile", "started_at", "ended_at", "outcome")
     runs = _on(board, Run.objects.all())
     ended = list(runs.filter(ended_at__gte=period.start).order_by("-ended_at").values_list(*columns)[: RUNS_DRAWN + 1])
     spans = map(Span._make, [*ended[:RUNS_DRAWN], *runs.filter(ended_at=None).values_list(*columns)])

@@ -10,7 +10,7 @@ from kanban.models import Card, Lane
 
 # The likeliest next step comes first.
 _LEADING = ("collapse", "approve", "merge", "finalize", "promote", "unblock", "claim")
-_ORDER = (*_LEADING, "request-changes", "assign", "start", "push", "reopen", "comment", "edit")
+_ORDER = (*_LEADING, "request-changes", "assign", "start", "push", "ship", "reopen", "comment", "edit")
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ class Artifacts:
         for copy in self.copies:
             attachments.keep(copy, card, actor, is_artifact=True)
         for machine_id, paths in self.later.items():
-            who = {"run": actor.run and actor.run.id, "by": actor.name}
+            who: dict[str, Any] = {"run": actor.run.id if actor.run else None, "by": actor.name}
             enqueue("keep_artifacts", card, key=secrets.token_hex(16), on=machine_id, paths=paths, **who)
         if self.faults:
             record(card, actor, "artifacts_not_kept", reason=" ".join(self.faults), faults=self.faults)

@@ -19,7 +19,7 @@ from kanban.queries.transcript import Log, logs_of, plain, raw_chunks, read_page
 def page(request: HttpRequest, card_id: str, run_id: str) -> HttpResponse:
     run, logs, log = _find(request, card_id, run_id)
     before, after = request.GET.get("before", ""), request.GET.get("after")
-    context = {"run": run, "card": run.card, "logs": logs, "log": log, "error": plain(run.error)}
+    context: dict[str, object] = {"run": run, "card": run.card, "logs": logs, "log": log, "error": plain(run.error)}
     context["elsewhere"] = run.machine_id != machine_id() and not settings.COCKPIT_CLUSTER
     context["at_the_end"] = not before and after is None
     if log and "X-Refresh" not in request.headers:

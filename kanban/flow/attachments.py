@@ -101,7 +101,7 @@ class ListAttachments(CardCommand):
     own_card_only = False
 
     def apply(self, card: Card, actor: Actor) -> Reply:
-        kept = [attachments.document(each, actor.run and actor.run.card) for each in card.attachments.all()]
+        kept = [attachments.document(each, actor.run.card if actor.run else None) for each in card.attachments.all()]
         if kept and actor.run and settings.COCKPIT_CLUSTER:
             errands.ask(actor.run.machine, "bring", card.id)
         lines = [

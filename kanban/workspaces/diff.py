@@ -186,7 +186,7 @@ def _read(repository: Repository, *words: str) -> bytes:
     output = repository.attempt(*words, timeout=_PATIENCE_SECONDS)
     if output.status:
         raise WorkspaceError(
-            f"The changes cannot be read from {repository.path}. Their commits may have been deleted from it. "
+            f"The changes cannot be read from {repository.source}. Their commits may have been deleted from it. "
             f"Git says: {output.complaint or 'they have no history in common.'}"
         )
     return output.raw

@@ -11,6 +11,7 @@ import pytest
 from django.utils import timezone
 
 from cockpit.doctor import repositories
+from cockpit.doctor.findings import Probe
 from kanban.errors import RefusalError
 from kanban.jobs import enqueue
 from kanban.models import Card, Job, Landing, Remote, Run
@@ -85,16 +86,24 @@ def test_a_pull_request_is_opened_by_one_worker_and_its_squash_is_followed_by_an
         github.requests, github.remote, github.signed_in = [], machines.remote, True
         (machines.shop.root / "home/config.yml").write_text(f"http_unix_socket: {github.server_address}\n")
         given = {"CONFIG_DIR": machines.shop.root / "home", "HOST": "github.localhost", "NO_UPDATE_NOTIFIER": "1"}
-        given |= {"REPO": "github.localhost/acme/shop", "TOKEN": "dummy", "ENTERPRISE_TOKEN": "dummy"}
+        given |= {"TOKEN": "dummy", "ENTERPRISE_TOKEN": "dummy"}
         for name, value in given.items():
             monkeypatch.setenv(f"GH_{name}", str(value))
         threading.Thread(target=github.serve_forever, args=[0.02], daemon=True).start()
+        # In place of ssh, it runs git's other half on the test's own repository.
+        ssh = machines.shop.root / "ssh"
+        ssh.write_text(f'GIT_PROTOCOL=version=2 exec "${{2%% *}}" "{machines.remote}"')
+        monkeypatch.setenv("GIT_SSH_COMMAND", f"sh {ssh}")
+        monkeypatch.setenv("GIT_SSH_VARIANT", "simple")
+        machines.do("set-default-workdir", slug="main", path=machines.path, url="git@github.localhost:acme/shop.git")
         machines.shop.set(lands_by="pull-request")
         card = approved(machines, "one", "touch new")
         machines.do("merge", card)
         machines.jobs("two")
+        assert Landing.objects.get().detail == ""
         assert (Landing.objects.get().state, github.requests[0]["headRefName"]) == ("pull_request", card.branch)
 
+        machines.remote.git("update-ref", "refs/pull/1/head", card.commit)  # As GitHub does.
         squash = machines.shop.repo.commit({"new": ""}, "Squashed")
         machines.shop.repo.git("push", "origin", "main")
         github.requests[0] |= {"state": "MERGED", "mergeCommit": {"oid": squash}, "headRefOid": card.commit}
@@ -120,7 +129,7 @@ def test_a_worker_tidies_away_its_copy_of_what_another_worker_freed(machines):
 
 def test_the_doctor_looks_at_the_remote_and_not_at_the_folder(machines):
     def said():
-        return str([list(each.run()) for each in repositories.check() if hasattr(each, "run")])
+        return str([list(each.look()) for each in repositories.check() if isinstance(each, Probe)])
 
     assert "has its base branch, main" in said()
     with machines.remote_away():

@@ -4,6 +4,7 @@
 
 import shlex
 import signal
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
@@ -81,3 +82,47 @@ def test_a_card_is_built_on_one_worker_reviewed_on_another_merged_and_read_on_th
     artifact = second.flow("attachments", card)["attachments"][-1]
     assert page.request.get(f"{second.url}/attachments/{artifact['id']}/").text() == "Prices rose.\n"
     assert (laptop.lanes(), laptop.read("price.txt")) == ([], "10\n")
+
+
+@pytest.mark.long
+def test_cards_that_two_workers_build_and_merge_at_once_all_land(cluster):
+    laptop = make_repository(cluster.root / "shop")
+    remote = laptop.add_remote()
+    web = apart(cluster.web(start=False), remote).start()
+    for name in ("one", "two"):
+        apart(cluster.worker(name, "--label", name, start=False), remote).start(wait=False)
+    web.flow("set-default-workdir", "main", laptop, "--remote", remote)
+    web.flow("set-board", "main", "--auto-merge", "on", "--reviewer", "", "--verify", "test -e README.md")
+    web.run("profile", "create", "builder", "--engine", "command", "--command", "bash -c 'touch $HERMES_KANBAN_TASK'")
+    flags = ("--assignee", "builder", "--workspace", "worktree", "--label")
+    cards = [web.card("Add a file", *flags, name) for name in ("one", "two") * 3]
+    for card in cards:
+        web.wait_for(card, "review", 120)
+    for card in cards:
+        web.flow("approve", card)
+    eventually(lambda: remote.files("main") == ["README.md", *sorted(cards)], 120, lambda: cluster.log)
+    for card in cards:
+        eventually(lambda card=card: web.run("flow", "finalize", card, status=None).returncode == 0)
+    eventually(lambda: remote.lanes() == [], what=lambda: cluster.log)
+    assert len(remote.git("rev-list", "--merges", "main").split()) == len(cards)
+    assert web.flow("gc")["kept"] == []
+    assert "has its base branch, main" in web.run("doctor", status=None).stdout
+
+
+@pytest.mark.long
+def test_an_import_on_one_web_process_is_read_on_another(cluster, installation):
+    installation.run("flow", "create-board", "shop")
+    installation.agent("builder", "echo Said long ago")
+    card = installation.serve().card("Count the stock", "--board", "shop", "--assignee", "builder")
+    installation.wait_for(card, "done")
+    installation.flow("attach", card, "--name", "stock.txt", "--base64", "MTI=")
+    cluster.query("DELETE FROM kanban_event WHERE board_id = 'main' RETURNING id")
+    cluster.query("DELETE FROM kanban_board RETURNING slug")
+    first = cluster.web()
+    second = apart(cluster.web(start=False)).start()
+    installation.run("export", cluster.root / "moved.zip")
+    first.run("import", cluster.root / "moved.zip")
+    assert "Said long ago" in second.run("kanban", "log", card).stdout
+    second.run("export", second.root / "again.zip")
+    with zipfile.ZipFile(second.root / "again.zip") as archive:
+        assert [archive.read(name) for name in archive.namelist() if name.startswith("attachments/")] == [b"12"]

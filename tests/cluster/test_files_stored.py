@@ -9,6 +9,7 @@ import zipfile
 from datetime import timedelta
 
 import pytest
+from django.contrib.auth.models import User
 from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -211,11 +212,15 @@ def test_cards_that_share_a_dir_go_to_the_worker_that_has_it(machines):
     assert fresh(later).files_on is None
 
 
-def test_a_persons_scratch_folder_is_made_on_a_worker_and_let_go_if_it_stays_empty(machines):
+def test_a_persons_scratch_folder_is_made_on_a_worker_and_let_go_if_it_stays_empty(machines, client):
     card = scratch(machines, assignee=None)
+    client.force_login(User.objects.get(username="owner"))
     machines.do("start", card)
+    assert "A worker is making its folder." in client.get(f"/c/{card.id}/").text
     machines.jobs("one")
-    assert fresh(card).files_on.name == "one"
+    page = client.get(f"/c/{card.id}/").text
+    assert "on the worker <b>one</b>" in page
+    assert f"{machines.home('one')}/workspaces/scratch/{card.id}" in page
     machines.do("handoff", card, to="builder")
     machines.jobs("one")
     assert machines.run("two", card).status == "done"

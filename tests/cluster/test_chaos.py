@@ -1,6 +1,7 @@
 """A cluster under fire, measured from outside: by the agents themselves, the process table and plain SQL."""
 
 import contextlib
+import json
 import os
 import random
 import signal
@@ -77,11 +78,8 @@ class Storm:
 
     def _make_once(self, key, flags):
         """A web process may still be finding its database again."""
-        made = self.webs[0].run("flow", "create", "Cut off", "--idempotency-key", key, *flags, status=None)
-        return (
-            made.returncode == 0
-            and self.cluster.query("SELECT id FROM kanban_card WHERE idempotency_key = ?", key)[0][0]
-        )
+        made = self.webs[0].run("flow", "create", "Cut off", "--idempotency-key", key, *flags, "--json", status=None)
+        return made.returncode == 0 and json.loads(made.stdout)["id"]
 
 
 @pytest.mark.parametrize("count", [24, pytest.param(FULL_SIZE, marks=[pytest.mark.long, pytest.mark.timeout(3600)])])

@@ -28,10 +28,7 @@ def test_a_founder_watches_drains_and_reclaims_workers(cluster, visit):  # noqa:
     doomed.stop(signal.SIGKILL)
     expect(first).to_have_attribute("data-state", "silent")
     assert axe.faults(page) == []
-    page.screenshot(path="/tmp/cluster-1.png")
     page.set_viewport_size({"width": 390, "height": 844})
-    page.emulate_media(color_scheme="dark")
-    page.screenshot(path="/tmp/cluster-2.png", full_page=True)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     act(page, "undrain", second)

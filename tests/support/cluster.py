@@ -102,6 +102,8 @@ class Cluster:
         self.env = {"DATABASE_URL": postgres.url(self.database), "REDIS_URL": self.redis.url}
         self._numbers = itertools.count(1)
         postgres.create(self.database, template)
+        # Until a checkpoint, a crash would set the sequences of a copied database back to those of its template.
+        postgres.query(self.database, "CHECKPOINT")
         self.redis.start()
 
     def web(self, *, start=True, **env):

@@ -39,6 +39,7 @@ def test_the_example_makes_its_profiles_and_the_orchestrator(board):
     assert role_of("main", "engineering-lead").outputs["properties"]["verification"]["minItems"] == 1
     assert tester.domain.not_responsible == ["pricing", "copy"]
     assert role_of("main", "builder") is None
+    assert not any(role.profile.skills for role in Role.objects.all()), "it needs no skill that an engine may lack"
 
 
 @pytest.mark.outside_files

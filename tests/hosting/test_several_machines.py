@@ -21,7 +21,7 @@ def test_an_app_stays_on_one_worker_and_starts_on_another_when_that_is_lost(clus
     first = fetch(f"{url}facts").json()["pid"]
     web.run("flow", "open-app", card)
     assert fetch(f"{url}facts").json()["pid"] == first
-    assert "The shop is open." in eventually(lambda: web.flow("show-app", card)["log"])
+    eventually(lambda: "The shop is open." in web.flow("show-app", card)["log"])
     (holder,) = [worker for worker in workers if (worker.home / "apps" / card).exists()]
 
     holder.stop(signal.SIGTERM)

@@ -112,7 +112,7 @@ def test_a_founder_uploads_a_pack_sets_it_up_and_upgrades_it_in_a_browser(cockpi
     def preview(pack):
         page.goto(f"{cockpit.url}/teams/")
         assert axe.faults(page) == []
-        page.set_input_files("#f-file", save(cockpit.root / "crew.json", pack))
+        page.set_input_files("#f-pack", save(cockpit.root / "crew.json", pack))
         page.get_by_role("button", name="Preview").click()
 
     preview(team_pack())

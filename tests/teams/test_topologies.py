@@ -5,8 +5,10 @@ from kanban.models import Board, Team
 from kanban.teams import topologies
 from kanban.teams.folder import team_folder
 from profiles.models import Profile
+from tests.support.cockpit import Cockpit
 from tests.support.git import make_repository
 from tests.teams.crews import PlayedCrew, parents_of
+from tests.teams.packs import save, team_pack
 
 
 @pytest.mark.parametrize(
@@ -72,3 +74,16 @@ def test_members_share_the_teams_folder_until_the_board_has_a_repository(board, 
     board.do("set-board", slug="crew", default_workspace="scratch")
     topologies.set_up(Board.objects.get(slug="crew").team)
     assert Board.objects.get(slug="crew").default_workspace == "scratch"
+
+
+@pytest.mark.long
+def test_after_a_restore_to_another_place_the_team_works_in_the_restored_folder(installation, migrated_folder):
+    pack = save(installation.root / "pack.json", team_pack())
+    installation.run("team", "install", pack, "--engine", "command", "--command", "true")
+    installation.flow("idea", "A page", "--board", "crew")
+    installation.run("backup", installation.root / "backup.tar.gz")
+    other = Cockpit(installation.root / "elsewhere", migrated_folder)
+    other.run("restore", installation.root / "backup.tar.gz")
+    other.flow("idea", "A feed", "--board", "crew")
+    paths = other.query("SELECT workspace_path FROM kanban_card")
+    assert paths == [(str(other.home / "teams/crew/repos"),)] * 4

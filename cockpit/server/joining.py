@@ -165,7 +165,7 @@ def _check_web_process(signing_key: str) -> None:
     address, url = settings.COCKPIT_URL, urlsplit(settings.COCKPIT_URL)
     kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
     try:
-        with contextlib.closing(kind(url.hostname, url.port, timeout=30)) as web:
+        with contextlib.closing(kind(url.hostname or "", url.port, timeout=30)) as web:
             proof = {"Authorization": f"Bearer {proof_of(signing_key)}"}
             web.request("GET", f"{url.path.rstrip('/')}/api/worker", headers=proof)
             response = web.getresponse()

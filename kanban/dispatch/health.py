@@ -24,12 +24,13 @@ from kanban.transaction import about_to_write, committed
 
 logger = logging.getLogger(__name__)
 
+HEARTBEAT = timedelta(seconds=10)
+
 _machines_seen = prepared(lambda since: Machine.objects.filter(seen_at__gte=since).values_list("id")[:1])
 
 # By the database's clock, which is the one that several machines share.
 _workers_seen = prepared(lambda: Machine.objects.filter(seen_at__gte=Now() - 3 * HEARTBEAT).values_list("id")[:1])
 
-HEARTBEAT = timedelta(seconds=10)
 MIN_FREE_BYTES = 32 * 1024 * 1024
 # Higher, so that a disk at the limit does not stop and start dispatch over and over.
 RESUME_FREE_BYTES = 2 * MIN_FREE_BYTES

@@ -40,6 +40,8 @@ def enqueue(
 
 def enqueue_on_each(kind: str, card: Card | None = None, **details: Any) -> None:
     """For what may lie on any machine's disk. A worker that is away does its part when it is back."""
-    workers = Machine.objects.exclude(last_contact=None).values_list("id", flat=True)
-    for machine in (list(workers) if settings.COCKPIT_CLUSTER else []) or [None]:
+    if not settings.COCKPIT_CLUSTER:
+        enqueue(kind, card, **details)
+        return
+    for machine in Machine.objects.exclude(last_contact=None).values_list("id", flat=True):
         enqueue(kind, card, on=machine, **details)

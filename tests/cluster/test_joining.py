@@ -101,3 +101,14 @@ def test_a_server_that_dispatches_is_a_worker_too(cluster):
     server.wait_for(server.card("Work", "--assignee", "builder"), "done")
     eventually(lambda: [each["state"] for each in server.flow("workers")] == ["active"])
     assert server.stop() == 0
+
+
+@pytest.mark.long
+def test_tenant_instances_accept_each_others_sessions(cluster):
+    web = cluster.web()
+    web.run("user", "create", "guest", "--tenant", "acme")
+    here, there = (Visitor(cluster.web(COCKPIT_MODE="tenant").url) for _ in range(2))
+    here.ask(urlsplit(web.run("user", "link", "guest").stdout.strip()).path)
+    assert there.ask("/t/").status == 302
+    there.cookies = here.cookies
+    assert there.ask("/t/").status == 200

@@ -21,6 +21,7 @@ from kanban.dispatch.health import DAMAGE_NOTE
 from kanban.dispatch.processes import is_in_a_run, new_mark
 from kanban.errors import RefusalError
 from kanban.folders import home, machine_id, runs_root, secret_in
+from kanban.teams.moving import follow_data_folder
 from kanban.transaction import write
 from profiles.secrets import digest
 
@@ -113,6 +114,7 @@ def _take_over_runs(migrations: list[schema.Migration]) -> None:
     models = loader.project_state([step for step in migrations if step in loader.graph.nodes]).apps
     machines, runs = (models.get_model("kanban", name).objects for name in ("Machine", "Run"))
     with write():
+        follow_data_folder(models)
         machines.update(seen_at=None)
         fields = {"name": socket.gethostname(), "max_runs": settings.COCKPIT_MAX_RUNS}
         machines.get_or_create(id=machine_id(), defaults=fields)

@@ -92,7 +92,7 @@ class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
 @admin.register(Profile)
 class ProfileAdmin(CockpitAdmin):
     form = ProfileForm
-    inlines = [WrittenSkills, Variables, Fallbacks]
+    inlines = [Variables, Fallbacks, WrittenSkills]
     name_field = "name"
     readonly_fields = ["role"]
     list_display = ["name", "role", "engine", "model", "description"]

@@ -11,7 +11,7 @@ from tests.support.hermes import ChatModel, call, make_hermes_profile
 from tests.support.programs import SHARED, program
 from tests.teams import greeting
 
-pytestmark = [pytest.mark.long, pytest.mark.outside_files]
+pytestmark = [pytest.mark.long, pytest.mark.outside_files, pytest.mark.timeout(1000)]
 
 SPEC, BUILDER, QA = "workbench-spec", "workbench-scaffold", "workbench-smoke"
 

@@ -141,7 +141,7 @@ class ProposePlan(Proposal, WithDocument):
         if plan.revision:
             raise RefusalError("This run has already proposed its plan, and the first one stands. Exit now.")
         proposing.add_revision(plan, actor, self._read)
-        record_result(run.card, actor, Result.COMPLETED, self._read.summary or f"Proposed {plan.id}.")
+        record_result(run.own_card, actor, Result.COMPLETED, self._read.summary or f"Proposed {plan.id}.")
         data = {"plan_id": plan.id, "task_id": run.card_id, "run_id": run.id, "result": Result.COMPLETED}
         return Reply(f"Recorded {plan.id}. Finish now; the founders get it when you exit.", data)
 

@@ -48,6 +48,7 @@ def set_the_scene(board):
     delivered = board.complete(board.running(f"After {run.card_id.upper()}", tenant="acme", board="canary-board"))
     board.do("finalize", delivered)
     board.do("link", parent_id=board.card(tenant="canary-rival").id, child_id=board.card("Next", tenant="acme").id)
+    board.do("relate", card_id=run.card_id, other_id=delivered.id)
     board.do("wormhole", run.card_id, question="Which?")
     private = board.card(tenant="acme", board="canary-private")
     discarded, moved_out, moved_in = (board.card("Moved", tenant=slug) for slug in ("acme", "acme", "canary-rival"))

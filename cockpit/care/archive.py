@@ -34,6 +34,8 @@ class Manifest(BaseModel):
     engine: str
     migrations: list[tuple[str, str]]
     has_files: bool  # False for the backup before a migration, which changes no file.
+    of_cluster: bool = False
+    machine: str = ""  # The id of the data folder whose files it has.
 
 
 class _Heading(BaseModel):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from django.conf import settings
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
@@ -13,7 +14,8 @@ from django.utils import timezone
 from cockpit import __version__
 from cockpit.care import archive, database
 from cockpit.care.contents import BRANCHES, DATABASE, FILES, carried
-from kanban.folders import home, workspaces_root
+from kanban.folders import home, machine_id, workspaces_root
+from kanban.models import Card, WorkspaceKind
 
 # Checkouts of a commit, which are made again when they are needed.
 _DISPOSABLE = re.compile(rf"{FILES}/(workspaces/review|runs/\d+/base)")
@@ -29,6 +31,8 @@ def back_up(target: Path, tell: Callable[[str], None], *, with_files: bool = Tru
         engine=connection.vendor,
         migrations=sorted(MigrationRecorder(connection).applied_migrations()),
         has_files=with_files,
+        of_cluster=settings.COCKPIT_CLUSTER or database.is_of_a_cluster(),
+        machine=machine_id(),
     )
     # Beside the target: the data folder's disk may be the one that is full.
     with (
@@ -45,7 +49,9 @@ def back_up(target: Path, tell: Callable[[str], None], *, with_files: bool = Tru
         for path in carried(with_files=with_files):
             if path.is_symlink():
                 tell(f"{path} is a link, and what it points to is not in the backup.")
-            needless = _add_branches(writer, Path(drafts), tell) if path == workspaces_root() else set()
+            needless = set[str]()
+            if path == workspaces_root():
+                needless = _on_the_remote() if manifest.of_cluster else _add_branches(writer, Path(drafts), tell)
             writer.add_path(f"{FILES}/{path.name}", path, partial(_is_left_out, needless))
         for name in writer.unreadable:
             tell(f"{home() / name.removeprefix(f'{FILES}/')} cannot be read, and is not in the backup.")
@@ -59,6 +65,13 @@ def _add_branches(writer: archive.Writer, drafts: Path, tell: Callable[[str], No
     needless = save_branches(drafts / BRANCHES, tell)
     writer.add_path(BRANCHES, drafts / BRANCHES)
     return {f"{FILES}/{path.relative_to(home())}" for path in needless}
+
+
+def _on_the_remote() -> set[str]:
+    """Among several machines, only a pinned worktree has more than its branch."""
+    pinned = set(Card.objects.filter(files_on=machine_id()).values_list("id", flat=True))
+    folders = (workspaces_root() / WorkspaceKind.WORKTREE).glob("*")
+    return {f"{FILES}/{(path / '.git' if path.name in pinned else path).relative_to(home())}" for path in folders}
 
 
 def _is_left_out(needless: set[str], name: str) -> bool:

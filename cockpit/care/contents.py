@@ -17,6 +17,7 @@ BRANCHES = "branches"
 AUTOMATIC = "backups"
 SET_ASIDE = "set-aside"
 RESTORE_NOTE = ".restore-unfinished"
+MOVE_NOTE = ".moved-to-postgresql"
 
 # Whatever is not named here is backed up, so that a new kind of file cannot be forgotten.
 _STAYS_WITH_THE_FOLDER = (

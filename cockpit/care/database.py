@@ -14,6 +14,7 @@ from django.db import connection
 
 from kanban.dispatch import health
 from kanban.errors import RefusalError
+from kanban.models.machine import Cluster
 
 
 def copy_to(file: Path) -> None:
@@ -22,7 +23,7 @@ def copy_to(file: Path) -> None:
         _run_client("pg_dump", "--format=custom", "--compress=0", "--schema=public", f"--file={file}", _dbname())
         return
     connection.ensure_connection()
-    if _first_flaw(file, fill_from=connection.connection):
+    if first_flaw(file, fill_from=connection.connection):
         health.raise_alert(health.CORRUPT)
         raise health.DamagedDatabaseError
 
@@ -32,8 +33,15 @@ def check_copy(file: Path) -> None:
         raise RefusalError("The backup holds no database. Nothing was changed. Use another backup.")
     if connection.vendor == "postgresql":
         _run_client("pg_restore", "--list", str(file))
-    elif flaw := _first_flaw(file):
+    elif flaw := first_flaw(file):
         raise RefusalError(f"The database in the backup is damaged: {flaw}. Nothing was changed. Use another backup.")
+
+
+def is_of_a_cluster() -> bool:
+    """Even to a command that was not given REDIS_URL, as from cron."""
+    if connection.vendor != "postgresql" or Cluster._meta.db_table not in connection.introspection.table_names():
+        return False
+    return Cluster.objects.exists()
 
 
 def is_sound() -> bool:
@@ -58,7 +66,7 @@ def replace_with(file: Path, aside: Path) -> str:
     return ""
 
 
-def _first_flaw(file: Path, fill_from: sqlite3.Connection | None = None) -> str:
+def first_flaw(file: Path, fill_from: sqlite3.Connection | None = None) -> str:
     try:
         with contextlib.closing(sqlite3.connect(file)) as copy:
             if fill_from:

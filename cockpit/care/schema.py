@@ -13,7 +13,7 @@ from django.db.migrations.loader import MigrationLoader
 
 from cockpit import __version__
 from cockpit.care import database
-from cockpit.care.contents import AUTOMATIC, RESTORE_NOTE, stamp
+from cockpit.care.contents import AUTOMATIC, MOVE_NOTE, RESTORE_NOTE, stamp
 from kanban.dispatch import health
 from kanban.errors import RefusalError
 from kanban.folders import home
@@ -73,6 +73,14 @@ def refuse_half_restored() -> None:
         raise RefusalError(f"A restore into {home()} has not finished. Wait for it, or run `cockpit restore` again.")
 
 
+def refuse_moved() -> None:
+    if connection.vendor == "sqlite" and (note := home() / MOVE_NOTE).exists():
+        raise RefusalError(
+            f"`cockpit move` has taken the data of {home()} to PostgreSQL, or has begun to. Set DATABASE_URL, and run "
+            f"that again if it did not finish. To go back to SQLite as it was then, delete {note}"
+        )
+
+
 @contextlib.contextmanager
 def locked() -> Iterator[None]:
     """Nobody else changes the schema meanwhile."""
@@ -83,6 +91,7 @@ def locked() -> Iterator[None]:
 
 def _open() -> MigrationExecutor:
     refuse_half_restored()
+    refuse_moved()
     if (note := home() / health.DAMAGE_NOTE).exists():
         if not database.is_sound():
             raise health.DamagedDatabaseError

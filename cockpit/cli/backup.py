@@ -27,6 +27,7 @@ def main(words: list[str], terminal: Terminal) -> None:
     try:
         _check_target(target, overwrite=options.overwrite)
         schema.refuse_half_restored()
+        schema.refuse_moved()
         # Otherwise the database is saved as it is, whichever version it belongs to.
         if schema.is_empty(MigrationRecorder(connection).applied_migrations()):
             schema.ensure_current(terminal.warn)

@@ -1,0 +1,1 @@
+"""Service units for several machines, and a trial of them on one. None of this is in the wheel."""

@@ -14,7 +14,7 @@ from django.db import DatabaseError
 from cockpit import client
 
 # These look after the database's schema themselves, or must work without a sound database.
-_WITHOUT_SCHEMA = ("serve", "worker", "backup", "doctor", "restore", "help", "-h", "--help")
+_WITHOUT_SCHEMA = ("serve", "worker", "backup", "doctor", "restore", "move", "help", "-h", "--help")
 _IN_TENANT_MODE = ("serve", "help", "-h", "--help")
 
 

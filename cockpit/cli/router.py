@@ -29,6 +29,7 @@ COMMANDS = {
     "doctor": "Check the installation, and name the fix for each fault.",
     "backup": "Write the database and the cards' files to one archive.",
     "restore": "Replace this cockpit's data with a backup.",
+    "move": "Take this cockpit from SQLite to PostgreSQL.",
 }
 
 

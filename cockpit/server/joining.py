@@ -7,16 +7,17 @@ import http.client
 import json
 import logging
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.db import OperationalError, connection, connections
+from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models.functions import Now
 
 from cockpit import __version__
 from cockpit.care import schema
+from cockpit.care.sole_use import schema_lock
 from kanban.dispatch import health
 from kanban.errors import RefusalError
 from kanban.folders import home, machine_id
@@ -32,13 +33,12 @@ logger = logging.getLogger(__name__)
 
 Tell = Callable[[str], None]
 
-_SCHEMA_LOCK = 0x73636865
 _START_THE_WEB = "Start `cockpit serve --no-dispatch` of this version first, with the same DATABASE_URL."
 
 
 def open_database(tell: Tell, *, may_upgrade: bool) -> None:
     """Processes that start together migrate once. Only a web process changes a schema that others may be using."""
-    with _schema_lock():
+    with schema_lock():
         is_new = schema.is_empty(MigrationRecorder(connection).applied_migrations())
         if not (is_new or may_upgrade) and _awaits_migration():
             raise RefusalError(f"The database is older than this version, {__version__}. {_START_THE_WEB}")
@@ -70,7 +70,7 @@ def join_as_worker(tell: Tell) -> None:
             f"{', '.join(missing)}. On one machine, `cockpit serve` runs the cards itself."
         )
     _check_redis(tell)
-    with _schema_lock():
+    with schema_lock():
         has_table = Cluster._meta.db_table in connection.introspection.table_names()
         # By name, as the other columns may differ between versions.
         row = Cluster.objects.values_list("version", "signing_key").first() if has_table else None
@@ -112,17 +112,6 @@ async def watch_for_silence() -> None:
         except Exception as error:
             if not health.note_storage_fault(error):
                 logger.exception("Silent workers could not be looked for.")
-
-
-@contextlib.contextmanager
-def _schema_lock() -> Iterator[None]:
-    """On a connection of its own, which no step of a migration or a backup can close."""
-    with contextlib.closing(connections.create_connection("default")) as holder:
-        try:
-            holder.cursor().execute("SELECT pg_advisory_lock(%s)", [_SCHEMA_LOCK])
-        except OperationalError as error:
-            raise RefusalError(f"The database cannot be opened. Check DATABASE_URL.\n{error}") from None
-        yield
 
 
 def _awaits_migration() -> bool:

@@ -14,9 +14,10 @@ from kanban.actor import DISPATCHER
 from kanban.dispatch import health, processes
 from kanban.dispatch.dispatcher import MAX_JOBS_AT_ONCE, SWEEP_SECONDS, Dispatcher, in_background
 from kanban.dispatch.environment import install_launcher
+from kanban.dispatch.strays import marks_of_live_runs
 from kanban.dispatch.supervisor import News, Supervisor
 from kanban.errors import RefusalError
-from kanban.folders import home, machine_id
+from kanban.folders import home, machine_id, runs_root
 from kanban.jobs import ON_ANY_MACHINE, ON_EVERY_MACHINE, enqueue
 from kanban.lifecycle.events import record_general, update
 from kanban.machines import fleet, silence
@@ -82,7 +83,7 @@ class WorkerDispatcher(Dispatcher):
                 raise
 
     def _join(self) -> Machine:
-        host, folder = socket.gethostname(), str(home())
+        host, folder, alive = socket.gethostname(), str(home()), marks_of_live_runs(runs_root())
         with write():
             known, now = next(iter(_machine(machine_id())), None), fleet.database_time()
             in_contact = known and known.seen_at and known.last_contact and not fleet.is_silent(known, now)
@@ -95,6 +96,9 @@ class WorkerDispatcher(Dispatcher):
             fields = asdict(self.offer) | {"name": self._name(known), "max_runs": settings.COCKPIT_MAX_RUNS}
             fields |= {"host": host, "data_folder": folder, "seen_at": now, "last_contact": now, "trouble": ""}
             worker, _ = Machine.objects.update_or_create(id=machine_id(), defaults=fields)
+            # Runs that began after a backup which has since been restored.
+            if strays := alive.keys() - set(worker.runs.filter(id__in=alive).values_list("id", flat=True)):
+                update(worker, reclaimed=worker.reclaimed | {str(run_id): alive[run_id] for run_id in strays})
             record_general(None, DISPATCHER, "worker_started", name=worker.name)
             # Those that it had as the only machine.
             Job.objects.filter(kind__in=ON_EVERY_MACHINE, key__endswith=":").delete()
@@ -115,7 +119,9 @@ class WorkerDispatcher(Dispatcher):
     def _may_dispatch(self) -> bool:
         """It calls in even when its disk is full, so that it is not taken for dead."""
         has_space = super()._may_dispatch()
-        (self.worker,) = _machine(machine_id())
+        known = next(iter(_machine(machine_id())), None)
+        # To a database that was restored while it was cut off, it is stopped or unknown.
+        self.worker = self._join() if not known or (known.last_contact and not known.seen_at) else known
         if time.monotonic() >= self.next_call or not self.worker.last_contact:
             self._call_in()
         self.machine = self.worker

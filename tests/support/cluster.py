@@ -10,34 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.cockpit import COCKPIT, Cockpit, eventually, free_port
+from deploy.services import Redis
+from tests.support.cockpit import COCKPIT, Cockpit, eventually
 from tests.support.postgres import Postgres
 from tests.support.programs import missing
 
 TEMPLATE = "migrated"
-
-
-class Redis:
-    def __init__(self, folder):
-        self.folder, self.port, self.password, self.process = folder, free_port(), secrets.token_hex(16), None
-        self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
-
-    def start(self):
-        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--requirepass", self.password]
-        self.process = subprocess.Popen(["redis-server", *options], cwd=self.folder, stdout=subprocess.DEVNULL)
-        eventually(self._answers, what="Redis")
-
-    def stop(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait(60)
-
-    def _answers(self):
-        import redis
-
-        with contextlib.suppress(redis.ConnectionError), redis.Redis.from_url(self.url) as client:
-            return client.ping()
-        return False
 
 
 class Node(Cockpit):

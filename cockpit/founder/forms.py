@@ -198,7 +198,7 @@ class VerbForm:
             widget = "select"
         else:
             widget = "textarea" if arg.multiline or parameter.shape == "json" or "\n" in value else "input"
-        return Field(parameter, label, widget, value, options_for(parameter, self.card))
+        return Field(parameter, label, widget, value, options_for(parameter, name_in(self.typed, "id")))
 
 
 def line_to_copy(words: list[str]) -> str:

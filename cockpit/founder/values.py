@@ -10,7 +10,7 @@ from kanban.flow.hosting import SetHosting
 from kanban.flow.routines import EditRoutine
 from kanban.flow.stages import SetStages
 from kanban.hosting.adapter import hosting_of
-from kanban.models import Board, Card, Routine
+from kanban.models import Board, Card, Routine, Stage
 from kanban.queries.lookup import find_board, find_card
 from profiles.models import Profile, Tenant
 
@@ -59,13 +59,14 @@ def _as_typed(value: object) -> Value:
     return "" if value is None else str(value).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def options_for(parameter: Parameter, card: Card | None) -> list[tuple[str, str]]:
+def options_for(parameter: Parameter, card_id: str) -> list[tuple[str, str]]:
     """Values with their labels."""
     match parameter.arg.picks:
         case "board":
             return list(Board.objects.filter(archived=False).values_list("slug", "name"))
-        case "stage" if card:
-            return [(stage.name, stage.name) for stage in card.board.stages.all()]
+        case "stage":
+            stages = Stage.objects.filter(board__cards=card_id) if card_id else Stage.objects.all()
+            return list(dict.fromkeys(stages.values_list("name", "name")))
         case "tenant":
             return [(tenant.slug, str(tenant)) for tenant in Tenant.objects.all()]
         case "profile":

@@ -82,6 +82,7 @@ def a_row_of(model, run):
             values[field.name] = field.choices[0][0]
         else:
             kinds = {models.DateTimeField: timezone.now(), models.JSONField: {}, models.BooleanField: False}
+            kinds[models.BinaryField] = b"canary"
             is_text = isinstance(field, models.CharField | models.TextField)
             values[field.name] = "canary" if is_text else kinds.get(type(field), 1)
     return model.objects.create(**values | NEEDS.get(model.__name__, {}))

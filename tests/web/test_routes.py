@@ -81,6 +81,8 @@ def allowed(role, mode, method, path):
     for_tenants = path in ("/", "/password/") or path.startswith("/t/")
     if mode == "tenant" and not for_tenants:
         return {"absent"}
+    if path.startswith("/api/hooks/"):
+        return {"wrong method" if reading else "no token"}
     if path.startswith("/api/"):
         return {"served", "wrong method", "absent"} if role in ("run", "chat") else {"no token"}
     if role == "founder":

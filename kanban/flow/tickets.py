@@ -23,6 +23,7 @@ class Steer(CardCommand):
     """
 
     verb = "steer"
+    in_a_panel = True
     statuses = UNARCHIVED
 
     change: Annotated[FilledText, Arg("What is to be different.", multiline=True)]

@@ -111,7 +111,7 @@ def plan_page(plan: Plan, document: Document, revision: int) -> Iterator[str]:
         made = f" ({plan.made[card.key]})" if card.key in plan.made else ""
         facts = {"owner": card.assignee or "the pool", "after": card.parents, "workspace": workspace_of(card, plan)}
         facts |= card.model_dump(include={"priority", "skills", "locks", "verify", "max_runtime"})
-        facts["input"] = card.input and json.dumps(card.input, ensure_ascii=False)
+        facts["input"] = json.dumps(card.input, ensure_ascii=False) if card.input else ""
         yield from ("", f"{card.key}{made}: {card.title}", f"  {_facts(facts)}", *_quoted(card.body))
     if document.cancels:
         yield from ("", f"It discards: {', '.join(document.cancels)}")

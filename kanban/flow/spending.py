@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from django.db.models import Max, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from pydantic import BeforeValidator, model_validator
 
@@ -15,7 +16,7 @@ from kanban.flow.command import Command, Reply
 from kanban.flow.fields import Arg, CardId, Line, Name, PositiveCount
 from kanban.lifecycle import limits
 from kanban.lifecycle.events import record_general
-from kanban.models import Board, Budget, Card, Question, Run
+from kanban.models import Board, Budget, Card, Conversation, Question, Run
 from kanban.queries.documents import Document, epoch
 from kanban.queries.lookup import find_board, find_card, find_profile
 from kanban.queries.texts import table
@@ -26,7 +27,7 @@ from profiles.people import time_zone_of
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6}
 _MAX_AMOUNT = 10**13
 _PERIODS = {"run": "a run", "day": "a day", "month": "a month", "total": "in all"}
-_COLUMNS = {"run": "id", "card": "card", "profile": "profile", "board": "board"}
+_COLUMNS = {"run": "id", "card": "subject", "profile": "profile", "board": "board"}
 
 # A tool's caller sends a number.
 Amount = Annotated[Line, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
@@ -134,8 +135,11 @@ class ShowUsage(Command):
     def run(self, actor: Actor) -> Reply:
         runs, budgets = self._chosen(actor)
         column = _COLUMNS[self.per]
+        if self.per == "card":
+            # A chat's turns count under its ticket, or until it has one, under the chat.
+            runs = runs.annotate(subject=Coalesce("card__id", "conversation__card__id", "conversation__id"))
         latest = runs.values_list(column).annotate(latest=Max("id")).order_by("-latest")[: self.limit]
-        rows = {key: totals(runs.filter(**{column: key})) for key, _ in latest}
+        rows = {key: totals(runs.filter(_row_of(column, key))) for key, _ in latest}
         whole, states = totals(runs), [_budget_state(budget) for budget in budgets]
         lines = ([key, *_totals_in_words(used)] for key, used in [*rows.items(), ("(all)", whole)])
         text = table([self.per.upper(), "RUNS", "TIME", "TOKENS", "COST"], lines) if rows else "No runs."
@@ -163,6 +167,13 @@ class ShowUsage(Command):
             runs = runs.filter(profile=find_profile(self.profile).name)
             budgets = budgets.filter(Q(profile=self.profile) | Q(profile=None))
         return runs, budgets
+
+
+def _row_of(column: str, key: object) -> Q:
+    if column != "subject":
+        return Q(**{column: key})
+    # By the indexes, which the subject itself has none of.
+    return Q(card=key) | Q(conversation__in=Conversation.objects.filter(Q(card=key) | Q(id=key)))
 
 
 def _totals_in_words(used: Totals) -> list[object]:

@@ -34,7 +34,7 @@ class ListWorkers(Command):
                 each.contact,
                 ",".join(each.worker.engines),
                 ",".join(each.worker.labels),
-                " ".join(run.card_id for run in each.runs if run.card_id),
+                " ".join(str(run.card_id or run.conversation_id) for run in each.runs),
             )
             for each in workers
         ]

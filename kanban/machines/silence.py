@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from kanban.actor import DISPATCHER, Actor
+from kanban.conversations import turns
 from kanban.dispatch.settle import settle
 from kanban.errors import RefusalError
 from kanban.lifecycle import wormholes
@@ -37,7 +38,7 @@ class Lookout:
         if self.last - self.since < patience / 2:
             return
         for worker in fleet.workers():
-            if fleet.is_silent(worker, now) and (worker.job_turns.exists() or _unasked(worker)):
+            if fleet.is_silent(worker, now) and (worker.job_turns.exists() or _unasked(worker) or _replies(worker)):
                 with write():
                     worker.refresh_from_db()
                     if fleet.is_silent(worker, now):
@@ -47,6 +48,11 @@ class Lookout:
 def _raise_the_alarm(worker: Machine) -> None:
     # A job is safe to repeat, so it needs nobody's word to go on elsewhere.
     worker.job_turns.all().delete()
+    # So is a chat's reply, which only reads. It has no card to ask on, and would hold up its chat.
+    for reply in _replies(worker):
+        _take(reply, None, DISPATCHER)
+        if not reply.stopped_by:
+            turns.owe_again(reply)
     for run in _unasked(worker):
         assert run.card is not None
         kept = " It has given its result, which counts if the worker comes back, and is set aside by a reclaim."
@@ -59,6 +65,10 @@ def _raise_the_alarm(worker: Machine) -> None:
         wormholes.ask(run.card, DISPATCHER, text, blocking=False, **details)
         # Asked already in these words, which happens if the worker called in between without closing the question.
         Question.objects.filter(wormhole__card=run.card, wormhole__closed_at=None, text=text).update(**details)
+
+
+def _replies(worker: Machine) -> list[Run]:
+    return list(worker.runs.filter(ended_at=None, card=None))
 
 
 def _unasked(worker: Machine) -> list[Run]:

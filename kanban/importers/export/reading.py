@@ -188,7 +188,9 @@ class _ExportImport:
                 self._attachments.append(f"attachments/{values['card_id']}/{values['key']}")
             case "kanban.run":
                 self._run_ids.add(values["id"])
-                if values["ended_at"] is None:
+                if values["ended_at"] is None and (chat := values["conversation_id"]):
+                    self._report.note("A reply that was being written is stopped", chat)
+                elif values["ended_at"] is None:
                     self._report.note("A run that was live is ended, and its card is queued again", values["card_id"])
         return True
 

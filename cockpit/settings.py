@@ -1,6 +1,7 @@
 """The one settings file. Everything that differs between installations comes from the environment."""
 
 import hmac
+import sys
 from importlib.util import find_spec
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
@@ -103,7 +104,9 @@ COCKPIT_MODE = _choice("COCKPIT_MODE", "founder", "tenant")
 COCKPIT_TENANT_URL = _public_url("COCKPIT_TENANT_URL")
 COCKPIT_URL = (COCKPIT_MODE == "tenant" and COCKPIT_TENANT_URL) or _public_url("COCKPIT_URL")
 COCKPIT_APPS_URL = _apps_url()
-COCKPIT_APPS_HOST = env.str("COCKPIT_APPS_HOST", default="") or "127.0.0.1"
+# A browser sends the cockpit's cookies to every port of 127.0.0.1. macOS has no other such address until one is added.
+COCKPIT_APPS_HOST = env.str("COCKPIT_APPS_HOST", default="") or f"127.0.0.{2 if sys.platform == 'linux' else 1}"
+COCKPIT_MAX_APPS = _number("COCKPIT_MAX_APPS", 6)
 # Whose X-Forwarded-For and X-Forwarded-Proto are believed.
 COCKPIT_PROXIES = _proxies("127.0.0.1,::1" if COCKPIT_URL else "")
 

@@ -17,7 +17,7 @@ from kanban.flow.fields import MAX_LINE, MAX_TEXT
 from kanban.folders import run_folder
 from kanban.lifecycle import limits
 from kanban.lifecycle.events import update
-from kanban.models import Budget, Outcome, Run
+from kanban.models import Budget, Outcome, Role, Run
 from kanban.prepared import prepared
 from kanban.queries.context import context_for, skills_for
 from kanban.redaction import masker
@@ -45,6 +45,7 @@ _RESUMABLE = (Outcome.COMPLETED, Outcome.BLOCKED, Outcome.WAITING, Outcome.VERIF
 
 _profile = prepared(lambda name: Profile.objects.filter(name=name))
 _variables = prepared(lambda name: Variable.objects.filter(profile=name).values_list("name", "value"))
+_role = prepared(lambda board, name: Role.objects.filter(organization=board, profile=name).values_list("id"))
 _last_run = prepared(
     lambda card, original, account, run: (
         Run.objects.filter(Q(card=card) | Q(card=original), account=account, plan=None, id__lt=run)
@@ -101,6 +102,7 @@ class Agent:
             checks=[command for command in (card.board.setup, (card.reviews or card).verify_command) if command],
             allowed_tools=lender.allowed_tools,
             tool_servers=self._tool_servers,
+            only_declared_tools=card.board.organized and bool(_role(card.board_id, self.run.profile)),
             resume_session=self._session_to_resume(),
             max_runtime=self._max_runtime,
             max_cost=min((limit.allowed - float(limit.used) for limit in self._dollar_limits()), default=None),

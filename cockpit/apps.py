@@ -10,7 +10,7 @@ class CockpitConfig(AppConfig):
         reloaded.connect(_connect_hermes)
 
 
-def _connect_hermes(profiles: list[str], **_: object) -> None:
+def _connect_hermes(board: str, **_: object) -> None:
     from cockpit.organization import readiness  # Slow to import.
 
-    readiness.connect_after_a_merge(profiles)
+    readiness.connect_unattended(board)

@@ -31,6 +31,7 @@ _TITLES = {
     "budget": "Set budget",
 }
 _LABELS = {"in": "Or in", "to": "Profile", "no-block": "Do not block"}
+_LEADING = ("title", "routine", "schedule")
 _UNFOLDED = 7
 
 
@@ -157,7 +158,7 @@ class VerbForm:
     @cached_property
     def fields(self) -> list[Field]:
         wanted = [each for each in self._parameters if self.only in ("", each.flag) or each.flag in self.fixed]
-        in_order = sorted(wanted, key=lambda each: not (each.flag == "title" or each.arg.multiline))
+        in_order = sorted(wanted, key=lambda each: not (each.flag in _LEADING or each.arg.multiline))
         return [self._field(parameter) for parameter in in_order]
 
     @property

@@ -66,7 +66,8 @@ def options_for(parameter: Parameter, card_id: str) -> list[tuple[str, str]]:
             return list(Board.objects.filter(archived=False).values_list("slug", "name"))
         case "stage":
             stages = Stage.objects.filter(board__cards=card_id) if card_id else Stage.objects.all()
-            return list(dict.fromkeys(stages.values_list("name", "name")))
+            placed = Card.objects.filter(id=card_id, stage__isnull=False).values_list("status", flat=True)
+            return [*dict.fromkeys(stages.values_list("name", "name")), *((status, "None") for status in placed)]
         case "tenant":
             return [(tenant.slug, str(tenant)) for tenant in Tenant.objects.all()]
         case "profile":

@@ -113,6 +113,12 @@ def tools(*, for_a_run: bool) -> dict[str, Tool]:
 
 
 def offered_to(actor: Actor) -> list[Tool]:
+    if actor.run and (actor.run.is_planning or not actor.run.board.organized):
+        return [tool for tool in _allowed_to(actor) if tool.command.verb != "check-organization"]
+    return _allowed_to(actor)
+
+
+def _allowed_to(actor: Actor) -> list[Tool]:
     if actor.role == "chat":
         mine = (tool for tool in tools(for_a_run=True).values() if tool.command.verb in chats.VERBS)
         return [replace(tool, has_card=False) for tool in mine]

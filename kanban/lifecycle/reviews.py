@@ -106,7 +106,9 @@ def approve(card: Card, actor: Actor) -> None:
 
 def request_landing(card: Card, actor: Actor) -> None:
     Landing.objects.filter(card=card).delete()
-    Landing.objects.create(card=card, commit=card.commit, requested_by=actor.name)
+    # By role, since a founder's own agent acts under the founder's name.
+    asker = actor if actor.role == "founder" else DISPATCHER
+    Landing.objects.create(card=card, commit=card.commit, requested_by=asker.name)
     record(card, actor, "merge_requested", commit=card.commit)
     enqueue("land", card)
 

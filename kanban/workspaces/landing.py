@@ -8,6 +8,7 @@ from kanban.folders import workspaces_root
 from kanban.lifecycle import gates
 from kanban.lifecycle.events import record, update
 from kanban.models import Card, Landing, Lane, Status
+from kanban.organization import guarding
 from kanban.transaction import write
 from kanban.workspaces import advance, carried, checks, commits, merged, worktrees
 from kanban.workspaces.base import WorkspaceError
@@ -41,6 +42,7 @@ def land(landing: Landing, base: Base) -> timedelta | None:
 
     with worktrees.detached_checkout(card, tip, path):
         new = _merge(landing, base, Checkout(repository, path), tip)
+        guarding.check_merge(landing, repository, tip, new)
         if card.verify_command:
             if card.board.setup and not (setup := checks.check(name, card, card.board.setup, path)).passed:
                 raise WorkspaceError(

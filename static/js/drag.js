@@ -10,7 +10,7 @@ function moveTo(target, offered = drag?.offered) {
   const { owner, stage, target: status } = target.dataset;
   const verb = owner ? !["-", offered.owner].includes(owner) && "assign" : stage ? offered.stages[stage] : offered.moves[status];
   const action = verb && !offered.objections[verb] && offered.actions.find((each) => each.verb === verb);
-  return action && { ...action, flags: owner ? { to: owner } : verb === "stage" ? { to: stage } : {} };
+  return action && { ...action, flags: owner ? { to: owner } : verb === "stage" ? { to: stage ?? status } : {} };
 }
 
 const targetOf = (event) => event.target.closest?.("[data-target], [data-owner]");

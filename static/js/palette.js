@@ -2,7 +2,7 @@
 import { boardHead, focusedCard, make, openCard, openSheet, openVerb } from "./cards.js";
 
 const COMMAND = /^\s*(\$\s+)?(hermes|cockpit)\s+flow(\s|$)/;
-const PAGES = "#top :is(a[href]:not(.brand), [data-verb]), #board-head > .button, #layouts a, #archive-toggle, #views-menu [data-verb]";
+const PAGES = "#top :is(a[href]:not(.brand), [data-verb]), #board-head > .button, #board-menu a, #layouts a, #archive-toggle, #views-menu [data-verb]";
 const dialog = document.getElementById("palette");
 const input = document.getElementById("palette-text");
 const list = document.getElementById("palette-options");

@@ -94,6 +94,7 @@ def test_an_empty_cockpit_makes_a_board_and_changes_its_settings(installation, v
     expect(page.locator("h1")).to_have_text("The shop")
     act(page, "pause", page.locator("main"))
     expect(page.locator("main")).to_contain_text("This board is paused")
+    page.click("#board-menu summary")
     page.get_by_role("link", name="Settings").click()
     page.locator("[name=private]").select_option("on")
     expect(page.locator("#hermes-preview")).to_have_text("hermes flow set-board shop --by founder --private on")

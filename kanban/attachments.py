@@ -23,7 +23,7 @@ from kanban.errors import ForbiddenError, RefusalError
 from kanban.folders import home
 from kanban.lifecycle.events import record
 from kanban.models import Attachment, Card, StoredFile
-from kanban.storage import errands, files, places
+from kanban.storage import errands, files, places, team_folders
 from kanban.workspaces.location import location
 
 MAX_BYTES = 25 * 1024 * 1024
@@ -122,7 +122,7 @@ def sweep_stored(older_than: float = _ORPHAN_SECONDS) -> None:
     """What is in the database with no row to claim it, such as an answer that came too late."""
     claimed = Attachment.objects.filter(key=Right(OuterRef("name"), 32))
     old = StoredFile.objects.filter(run=None, changed_at__lte=timezone.now() - timedelta(seconds=older_than))
-    for file in list(old.exclude(Exists(claimed))):
+    for file in list(old.exclude(Exists(claimed)).exclude(name__startswith=team_folders.PREFIX)):
         file.delete()
 
 

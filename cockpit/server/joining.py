@@ -100,18 +100,27 @@ def proof_of(signing_key: str) -> str:
     return hmac.new(signing_key.encode(), b"worker", "sha256").hexdigest()
 
 
-async def watch_for_silence() -> None:
-    from cockpit.live.follower import in_thread
+async def keep_watch() -> None:
+    """What every web process and worker does now and then."""
     from kanban.machines.silence import Lookout
+    from kanban.storage import team_folders
 
-    lookout = Lookout()
+    await asyncio.gather(
+        _repeat(Lookout().look, "Silent workers could not be looked for."),
+        _repeat(team_folders.keep_all_in_step, "Teams' folders could not be brought up to date."),
+    )
+
+
+async def _repeat(chore: Callable[[], None], complaint: str) -> None:
+    from cockpit.live.follower import in_thread
+
     while True:
         await asyncio.sleep(fleet.heartbeat().total_seconds())
         try:
-            await in_thread(lookout.look)
+            await in_thread(chore)
         except Exception as error:
             if not health.note_storage_fault(error):
-                logger.exception("Silent workers could not be looked for.")
+                logger.exception(complaint)
 
 
 def _awaits_migration() -> bool:

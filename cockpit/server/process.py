@@ -71,7 +71,7 @@ def serve(host: str, port: int, terminal: Terminal, *, dispatch: bool, link: boo
         else:
             greeting.append("`cockpit user link` prints a link that signs you in.")
 
-        with _in_the_cluster(joining.watch_for_silence) as loops:
+        with _in_the_cluster(joining.keep_watch) as loops:
             with listener, cli_socket.listening():
                 loops += [worker.run] if worker else []
                 _run(server, listener, lambda: terminal.say("\n".join(greeting)), *loops)

@@ -43,7 +43,7 @@ def work(offer: Offer, terminal: Terminal) -> None:
 async def _until_signalled(worker: DispatchWorker) -> None:
     from cockpit.server.broadcast import relay_commits
 
-    loops = asyncio.gather(worker.run(), relay_commits(), joining.watch_for_silence())
+    loops = asyncio.gather(worker.run(), relay_commits(), joining.keep_watch())
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, loops.cancel)
     with contextlib.suppress(asyncio.CancelledError):

@@ -9,10 +9,10 @@ from django.utils import timezone
 from kanban import attachments
 from kanban.folders import machine_id
 from kanban.jobs import enqueue
-from kanban.models import Invite, Job, Organization, Receipt, ShareLink
+from kanban.models import Invite, Job, Organization, Receipt, Role, ShareLink
 from kanban.transaction import write
 from kanban.workspaces.collecting import expire_run_folders
-from profiles.models import Cooldown, SignInLink
+from profiles.models import Cooldown, EngineName, SignInLink
 
 
 def run(job: Job) -> timedelta:
@@ -26,6 +26,10 @@ def run(job: Job) -> timedelta:
         enqueue("notice_merges")
         if settings.COCKPIT_CLUSTER:
             enqueue("tidy_files", on=machine_id())
+            # A worker that joined after an organization was loaded has a Hermes that knows none of its roles.
+            roles = Role.objects.filter(profile__engine=EngineName.HERMES).order_by()
+            for slug in roles.values_list("organization", flat=True).distinct():
+                enqueue("connect_roles", key=slug, on=machine_id(), board=slug)
         if Organization.objects.exists():
             enqueue("follow_organizations")
     expire_run_folders()

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
@@ -48,6 +49,15 @@ def lender_here(slots: Slots, planner: Profile, tried: Iterable[str]) -> Profile
     if isinstance(slots, WorkerSlots) and not slots.needs_of(planner, tried).met_by(slots.worker):
         return None
     return lender_for(slots, planner, tried)
+
+
+def facts_of(card: Card) -> dict[str, Any]:
+    """What narrows a card's choice of workers, for its page and `show`. Nothing on one machine."""
+    if not settings.COCKPIT_CLUSTER:
+        return {}
+    own = CardLabel.objects.filter(card__in=[card.id, card.reworks_id]).values_list("name", flat=True)
+    labels = sorted({*own, *(card.assignee.labels if card.assignee else ())})
+    return {"labels": labels, "files_on": card.files_on.name if card.files_on else None}
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ _ERRANDS = {
     "drop": "kanban.workspaces.collecting.drop_here",
     "free_board": "kanban.storage.boards.free_here",
     "has_folder": "os.path.isdir",
+    "has_project": "kanban.storage.team_folders.has_project_here",
+    "in_team_folder": "kanban.storage.team_folders.held_here",
     "missing": "kanban.artifacts.missing_here",
     "remote": "kanban.workspaces.remotes.url_here",
     "store": "kanban.attachments.store_here",

@@ -10,8 +10,9 @@ from django.db.models import Q
 from kanban.errors import RefusalError
 from kanban.folders import machine_id
 from kanban.models import Attachment, Card, Link, Outcome, Run, Status, WorkspaceKind
-from kanban.storage import errands, files, pins
+from kanban.storage import errands, files, pins, team_folders
 from kanban.storage.logs import LogShipper
+from kanban.teams.folder import team_folder
 from kanban.transaction import write
 from kanban.workspaces.base import ElsewhereError, WorkspaceError
 from kanban.workspaces.location import shared_location
@@ -43,6 +44,7 @@ class Handover:
     def before_agent(self) -> None:
         self._bring_at = 0
         self.keep_up()
+        self._share_team_folder()
 
     def finish(self) -> None:
         """Before the run is settled, so that whoever sees it end can read all of it."""
@@ -51,8 +53,13 @@ class Handover:
         with contextlib.suppress(OSError):  # What cannot be read now must not keep the run from ending.
             self._logs.ship()
         self._logs.close()
+        self._share_team_folder()
         if not self._run.is_planning:
             _pin_or_release(self._run)
+
+    def _share_team_folder(self) -> None:
+        if settings.COCKPIT_CLUSTER and self._run.board.crewed:
+            team_folders.keep_in_step(self._run.board_id)
 
 
 def bring_attachments(card: Card) -> None:
@@ -66,9 +73,14 @@ def find_folder(card: Card, path: Path) -> None:
     """For a `dir` card. Raises `ElsewhereError` if its folder is another worker's."""
     here = machine_id()
     owner = card.files_on_id or pins.pin_of_its_folder(card)
-    if not owner and not path.is_dir():
+    question, is_here = ("has_folder", str(path)), path.is_dir()
+    if path.is_relative_to(repos := team_folder(card.board_id) / "repos"):
+        # Every machine has that folder, so it is the one with something in it that counts.
+        repos.mkdir(parents=True, exist_ok=True)
+        question, is_here = ("has_project", card.board_id), team_folders.has_project_here(card.board_id)
+    if not (owner or is_here):
         others = [worker for worker in errands.workers() if worker.id != here]
-        answers = errands.ask_each(others, "has_folder", str(path), patience=_ASKING_SECONDS)
+        answers = errands.ask_each(others, *question, patience=_ASKING_SECONDS)
         owner = next((worker.id for worker, has_it in answers.items() if has_it), None)
     if card.files_on_id is None and (owner or path.parent.is_dir()):
         with write():

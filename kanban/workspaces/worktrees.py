@@ -37,7 +37,10 @@ def prepare(card: Card) -> Prepared:
             # Stored before the branch is made, so that a crash cannot leave one that no card knows.
             branch = f"{CARD_BRANCHES}{work.id}/{timezone.now():%Y%m%d%H%M%S}"
             with write(quietly=True):
-                update(work, branch=branch, base_branch=base.branch, base_commit=tip)
+                # Two workers may each be making a ticket's, for the cards under it.
+                work.refresh_from_db(fields=["branch", "base_commit"])
+                if not work.branch:
+                    update(work, branch=branch, base_branch=base.branch, base_commit=tip)
         checkout, private = save_work(work, repository, tip)
         if travel.take_up(work, checkout, private):
             checkout.note(_SET_UP).unlink(missing_ok=True)

@@ -18,6 +18,7 @@ from kanban.actor import Actor
 from kanban.flow.argv import compose
 from kanban.flow.closing import Solve
 from kanban.lifecycle.relations import related_to
+from kanban.machines import placement
 from kanban.models import Attachment, Card, Comment, Event, Landing, Lane, Question, Run, Status, WorkspaceKind
 from kanban.models.card import FINISHED
 from kanban.prepared import prepared
@@ -27,7 +28,7 @@ from kanban.queries.subcards import progress
 from kanban.queries.usage import totals_of
 from kanban.queries.waiting import waits
 from kanban.storage.places import as_seen_from
-from kanban.workspaces.location import location
+from kanban.workspaces.location import location, shared_location
 
 _SCREENFUL = {"comments": 30, "history": 30, "runs": 10, "parents": 15, "children": 15, "related": 15, "subcards": 15}
 
@@ -67,6 +68,8 @@ def page(request: HttpRequest, card_id: str) -> HttpResponse:
         "seen": _last_observed(card, runs),
         "landing": Landing.objects.filter(card=card).first() if card.has_changes else None,
         "holding": _holding(card, actor) if card.status == Status.WITH_HUMAN else None,
+        "placement": placement.facts_of(card),
+        "folder": as_seen_from(card, shared_location(card)) if card.files_on_id else None,
         "in_worktree": card.workspace_kind == WorkspaceKind.WORKTREE,
     }
     return render(request, "founder/parts/card.html" if "X-Drawer" in request.headers else "founder/card.html", context)

@@ -7,6 +7,7 @@ from kanban.errors import RefusalError
 from kanban.flow.command import Reply
 from kanban.flow.execute import execute
 from kanban.flow.teams import EngineChoice, SetUpTeam, document, needs
+from kanban.storage import team_folders
 from kanban.teams.folder import SUBFOLDERS
 from kanban.teams.packs.rows import Order
 
@@ -28,6 +29,7 @@ def install(command: EngineChoice, actor: Actor, *, key: str = "", seen: str = "
         facts = execute(
             command.carrying(Order(proposal.blueprint, settings, proposal.files, journal.stamp)), actor
         ).data
+    team_folders.keep_in_step(slug)
     done = "Set up" if isinstance(command, SetUpTeam) else "Updated" if proposal.team else "Installed"
     # An install has shown its notes in its preview.
     notes = proposal.notes if isinstance(command, SetUpTeam) else []

@@ -14,6 +14,7 @@ from kanban.flow.teams import EngineChoice, InstallTeam, SetUpTeam, find_team
 from kanban.models import Board, Team
 from kanban.redaction import masker
 from kanban.routines.defaults import describe_for
+from kanban.storage import team_folders
 from kanban.teams import topologies
 from kanban.teams.folder import SUBFOLDERS, team_folder
 from kanban.teams.packs import rows
@@ -125,6 +126,7 @@ def propose(command: EngineChoice, key: str = "") -> Proposal:
         if choices == Choices():
             raise UsageError("Say what to set: --copy-from, --endpoint, --model, --engine or --command.")
     rows.check_room(reading.blueprint)
+    team_folders.keep_in_step(reading.blueprint.slug)
     proposal = Proposal(reading, team, changes=rows.changes_for(reading.blueprint, team))
     if not team and Board.objects.filter(slug=reading.blueprint.slug).exists():
         proposal.notes.append(

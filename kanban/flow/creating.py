@@ -19,8 +19,10 @@ from kanban.models.card import UNFINISHED
 from kanban.organization import contracts, routes
 from kanban.queries.documents import card_document
 from kanban.queries.lookup import find_board, find_card, find_owner, find_profile, tenant_named
+from kanban.storage.places import as_seen_from
 from kanban.teams import handoffs
 from kanban.workspaces import life
+from kanban.workspaces.location import shared_location
 from profiles.models import Profile
 
 BoardSlug = Annotated[Name | None, Arg("The board. Not needed if there is only one.", picks="board")]
@@ -156,6 +158,10 @@ class Create(Command):
         kind, _, path = self.workspace.partition(":")
         if kind == WorkspaceKind.WORKTREE and not path and work.workspace_kind == kind:
             return inherited
+        if kind == work.workspace_kind == WorkspaceKind.DIR and Path(path) == as_seen_from(
+            above, shared_location(above)
+        ):
+            return inherited  # Its own folder, as its worker spells it.
         allowed = (inherited, above.board.default_workspace, f"worktree:{above.board.repository}")
         folders = [Path(each.removeprefix("dir:")) for each in allowed if each.startswith("dir:")]
         inside = kind == WorkspaceKind.DIR and any(map(Path(path).is_relative_to, folders))

@@ -13,6 +13,7 @@ from kanban.flow.command import CardCommand, Command, Reply
 from kanban.flow.creating import BoardSlug
 from kanban.flow.fields import Arg, Name
 from kanban.lifecycle.relations import related_to
+from kanban.machines import placement
 from kanban.models import Card, Landing, Status
 from kanban.models.card import UNARCHIVED
 from kanban.queries import documents, texts
@@ -65,6 +66,7 @@ class Show(CardCommand):
             "feedback": card.feedback or None,
             "subcards": {"done": done, "total": total},
             "workspace": str(as_seen_from(card, location(card))),
+            **placement.facts_of(card),
         }
         if actor.run and actor.run.card_id == card.id:
             document["worker_context"] = context_for(card)

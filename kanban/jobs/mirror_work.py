@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from kanban.models import Job, Team
+from kanban.storage import team_folders
 from kanban.teams import loop
 from kanban.teams.folder import team_folder
 from profiles.people import zone_named
@@ -19,7 +20,9 @@ _OURS = re.compile(b"%s(?:(?!%s).)*?%s" % (re.escape(START), re.escape(START), r
 
 def run(job: Job) -> None:
     if team := Team.objects.filter(slug=job.payload["team"]).select_related("board").first():
+        team_folders.keep_in_step(team.slug)
         mirror(team_folder(team.slug) / "WORK.md", _lines(team))
+        team_folders.keep_in_step(team.slug)
 
 
 def mirror(path: Path, lines: list[str]) -> None:

@@ -16,7 +16,7 @@ from kanban.workspaces.checkout import Checkout
 from kanban.workspaces.location import location
 from kanban.workspaces.repository import Repository, repository_of
 
-_TRIES = 10
+_TRIES = 50  # Among several machines, each that fails is another worker's merge.
 
 
 def prepare_branch(ticket: Card, *, catch_up: bool) -> None:
@@ -86,9 +86,18 @@ def _advance(ticket: Card, branch: Base, tip: str, merged: str) -> bool:
 
 
 def _note_merged(card: Card, ticket: Card, run: Run, repository: Repository, tip: str, base_tip: str) -> None:
+    """Another worker may have merged on top of `tip` and noted that first. The ticket's commit never goes back."""
     fork = repository.attempt("merge-base", base_tip, tip).text or base_tip
     has_changes = bool(commits.changed_files(repository, fork, tip))
+    row, is_noted = Card.objects.filter(id=ticket.id), False
+    while not is_noted:
+        known = row.values_list("commit", flat=True).get()
+        repository.obtain(known)
+        if known != tip and repository.resolve(known) and repository.contains(known, tip):
+            break
+        with write(quietly=True):
+            if is_noted := row.filter(commit=known).exists():
+                update(ticket, commit=tip, base_commit=fork, has_changes=has_changes)
     with write():
         update(card, merged_commit=run.commit)
-        update(ticket, commit=tip, base_commit=fork, has_changes=has_changes)
         record(ticket, DISPATCHER, "merged_back", source=card.id, commit=tip)

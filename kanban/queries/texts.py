@@ -86,6 +86,8 @@ def card_page(shown: Document, zone: tzinfo) -> str:
         "Tenant": card["tenant"],
         "Priority": card["priority"],
         "Workspace": f"{card['workspace_kind']}, {shown['workspace']}",
+        "Labels": ", ".join(shown.get("labels", ())),
+        "Files on": shown.get("files_on"),
         "Branch": card["branch_name"],
         "Commit": card["commit"],
         "Landing": shown["landing"] and _landing(shown["landing"]),

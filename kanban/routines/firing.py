@@ -14,7 +14,7 @@ from kanban.models import Event, Firing, Routine, Team
 from kanban.models.card import UNFINISHED, in_words
 from kanban.organization import contracts
 from kanban.routines import standup
-from kanban.teams import loop
+from kanban.teams import handoffs, loop
 from profiles.models import Profile
 
 KEPT_FIRINGS = 60
@@ -47,10 +47,13 @@ def _forget_old_firings(routine: Routine) -> None:
 
 
 def _news(routine: Routine) -> QuerySet[Event]:
-    """What happened to cards since it last acted. Routines' own cards do not count, or two would wake each other."""
+    """What happened to cards since it last acted."""
     events = Event.objects.filter(board=routine.board_id, card__isnull=False)
     if routine.acted_at:
         events = events.filter(created_at__gt=routine.acted_at)
+    if routine.action != Routine.Action.CARD:
+        return events
+    # Otherwise it would wake itself, or two would wake each other.
     return events.exclude(card__created_by__startswith=ROUTINE_PREFIX).exclude(
         card__root__created_by__startswith=ROUTINE_PREFIX
     )
@@ -68,6 +71,7 @@ def _make_card(routine: Routine, actor: Actor, regardless: bool) -> Result:
         owner = None
     workspace = split_workspace(routine.board.default_workspace)
     card = create_card(actor, board=routine.board, title=routine.title, body=routine.body, assignee=owner, **workspace)
+    handoffs.place(card, actor)
     update(routine, last_card=card)
     gone = f" It is in the pool, as {routine.assignee} can no longer own its cards." * bool(
         routine.assignee and not owner
@@ -96,8 +100,7 @@ def _harvest(routine: Routine, actor: Actor, regardless: bool) -> Result:
         return outcome, text
     team = Team.objects.get(board=routine.board_id)
     shipped = loop.shipped(team)
-    # With a card, so that among several machines it runs where the team works.
-    enqueue("mirror_work", shipped.last(), key=team.slug, team=team.slug)
+    enqueue("mirror_work", key=team.slug, team=team.slug)
     return Firing.Outcome.ACTED, f"{text} WORK.md lists the shipped work: {shipped.count():,} in all."
 
 

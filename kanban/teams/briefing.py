@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from kanban.models import Card
 from kanban.models.card import CrewStep
 from kanban.queries.quoting import quote
+from kanban.storage.places import as_seen_from
 from kanban.teams import loop, verdicts
 from kanban.teams.folder import team_folder
 from kanban.teams.seats import Crew, crew_on
@@ -24,8 +25,9 @@ def for_run(card: Card) -> Iterator[str]:
     yield quote(f"The members of team {team.slug}", "\n".join(seats))
     if role:
         yield quote("Your role", role)
+    folder = as_seen_from(card, team_folder(team.slug))
     yield (
-        f"The team's folder is {team_folder(team.slug)}, whatever other path a skill gives. It holds TEAM.md, WORK.md "
+        f"The team's folder is {folder}, whatever other path a skill gives. It holds TEAM.md, WORK.md "
         "and reports/. The project's files belong in your workspace. Leave receipts as comments on the card."
     )
     if team.memory:

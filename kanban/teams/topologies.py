@@ -53,6 +53,8 @@ def follow_repository(board: Board) -> None:
     """Members must see each other's files: in worktrees where there is a repository, else in the team's folder."""
     if crew := crew_on(board):
         shared = f"dir:{(team_folder(crew.team.slug) / 'repos').resolve()}"
+        if board.default_workspace.endswith(f"/teams/{crew.team.slug}/repos"):
+            shared = board.default_workspace  # As another machine spelt it.
         if board.default_workspace in (WorkspaceKind.SCRATCH, shared):
             update(board, default_workspace=WorkspaceKind.WORKTREE if board.repository else shared)
 

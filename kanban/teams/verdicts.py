@@ -1,14 +1,13 @@
 """What a QA card's owner must say, in whichever shape an agent says it."""
 
 import re
-from pathlib import PurePath
 from typing import Any
 
 from kanban.errors import RefusalError
 from kanban.models import Card
 from kanban.models.card import FINISHED, CrewStep
 from kanban.queries.handoff import artifact_paths, fields_in
-from kanban.teams.folder import team_folder
+from kanban.storage import team_folders
 
 PASS, FAIL = "PASS", "FAIL"
 HOW = (
@@ -54,13 +53,9 @@ def require(card: Card, metadata: dict[str, Any]) -> None:
 
 def evidence_files(card: Card, metadata: dict[str, Any]) -> list[str]:
     """Those that must exist and be copied. One in the team's folder outlives the card as it is."""
-    named = filter(_FILE_NAME.fullmatch, _under(metadata, _EVIDENCE)) if card.is_qa else ()
-    folder = team_folder(card.board_id)
-    return [
-        name
-        for name in named
-        if ".." in PurePath(name).parts or not ((folder / name).is_relative_to(folder) and (folder / name).is_file())
-    ]
+    named = list(filter(_FILE_NAME.fullmatch, _under(metadata, _EVIDENCE))) if card.is_qa else []
+    held = team_folders.held_among(card, named)
+    return [name for name in named if name not in held]
 
 
 def mark_of(card: Card) -> str | None:

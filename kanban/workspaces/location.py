@@ -1,7 +1,10 @@
 from pathlib import Path
 
+from django.conf import settings
+
 from kanban.folders import workspaces_root
 from kanban.models import Card, WorkspaceKind
+from kanban.teams.folder import team_folder
 
 
 def location(card: Card) -> Path:
@@ -29,7 +32,10 @@ def shared_location(card: Card) -> Path:
     """
     work = card.reviews or card.original
     if work.workspace_kind == WorkspaceKind.DIR:
-        return Path(work.workspace_path)
+        # A team's folder is in the data folder, and among several machines each has its own of those.
+        _, is_teams, inside = f"{work.workspace_path}/".partition(f"/teams/{work.board_id}/repos/")
+        elsewhere = is_teams and settings.COCKPIT_CLUSTER
+        return team_folder(work.board_id) / "repos" / inside if elsewhere else Path(work.workspace_path)
     if card.reviews_id and work.workspace_kind == WorkspaceKind.WORKTREE:
         return workspaces_root() / "review" / card.id
     return workspaces_root() / work.workspace_kind / work.id

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kanban.models import Board, Member, Team
+from kanban.models import Board, Member, Run, Team
 from kanban.models.team import QA_ROLE, SPEC_ROLE
 from kanban.prepared import prepared
+from profiles.models import EngineName
 
 _HUB_ROLE = "hub"
+# Without these, the engine lets its agent run no server, or not reach one.
+_TO_START_AN_APP: dict[str, list[str]] = {EngineName.CLAUDE: ["Bash"], EngineName.CODEX: ["network"]}
 
 _members = prepared(lambda board: Member.objects.filter(team__board=board).select_related("team", "profile"))
 
@@ -47,6 +50,9 @@ class Crew:
             return []
         return [member for member in self.members if member.role not in (QA_ROLE, SPEC_ROLE) and member != self.hub]
 
+    def has(self, name: str | None) -> bool:
+        return any(member.profile_id == name for member in self.members)
+
     def builds(self, name: str | None) -> bool:
         return any(member.profile_id == name for member in self.builders)
 
@@ -61,3 +67,9 @@ def crew_of(team: Team) -> Crew:
 def crew_on(board: Board) -> Crew | None:
     members = _members(board.slug) if board.crewed else []
     return Crew(members[0].team, members) if members else None
+
+
+def rules_to_start_the_app(board: Board, run: Run) -> list[str]:
+    """They come with the seat and are not stored, so they fit the run's engine and end with the team."""
+    crew = crew_on(board)
+    return _TO_START_AN_APP.get(run.engine, []) if crew and crew.tests(run.profile) else []

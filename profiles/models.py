@@ -71,7 +71,7 @@ class Profile(models.Model):
         help_text="Its own MCP servers, each a command under its name.",
     )
     labels = models.JSONField(default=list, blank=True, help_text="Its cards run only on workers that have all these.")
-    changes_code = models.BooleanField(default=True, help_text="If off, its runs' edits to the project are undone.")
+    changes_code = models.BooleanField(default=True, help_text="If off, its runs' edits never reach the project.")
 
     confined = models.BooleanField(
         default=False, help_text="Its runs and their checks see only their workspace. Needs Linux and bubblewrap."

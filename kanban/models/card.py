@@ -258,8 +258,11 @@ class Card(models.Model):
             return ""
         work = self.original
         beside_repository = self.board.repository and work.workspace_kind == WorkspaceKind.SCRATCH
-        # It could mend nothing. The card above it is verified, and can.
-        only_looks = self.lane == Lane.HANDED_OUT and self.assignee and not self.assignee.changes_code
+        # It could mend nothing. The card above it, or the team's Build card, is verified, and can.
+        beside_builds = self.board.crewed and not work.has_changes and work.crew_step != CrewStep.BUILD
+        only_looks = (
+            (self.lane == Lane.HANDED_OUT or beside_builds) and self.assignee and not self.assignee.changes_code
+        )
         return work.verify or ("" if beside_repository or only_looks else self.board.verify)
 
 

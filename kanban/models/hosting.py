@@ -27,6 +27,9 @@ class AppStatus(models.TextChoices):
     FAILED = "failed"
 
 
+WANTED = (AppStatus.STARTING, AppStatus.RUNNING)
+
+
 class HostedApp(models.Model):
     """A ticket's running copy. Commands write what is wanted; the job `host` makes it so, and writes what it saw."""
 
@@ -43,7 +46,7 @@ class HostedApp(models.Model):
 
     # The one that has its files, and its processes while it has any.
     machine = models.ForeignKey(Machine, models.SET_NULL, null=True, related_name="+", db_index=False)
-    address = models.CharField(max_length=255, blank=True)
+    address = models.CharField(max_length=255, blank=True)  # Empty until it has a slot there.
     port = models.PositiveIntegerField(default=0)
     commit = models.CharField(max_length=64, blank=True)
     first_page = models.TextField(default="/")
@@ -51,7 +54,7 @@ class HostedApp(models.Model):
 
     @property
     def is_wanted(self) -> bool:
-        return self.status in (AppStatus.STARTING, AppStatus.RUNNING)
+        return self.status in WANTED
 
     @property
     def is_ready(self) -> bool:

@@ -119,7 +119,7 @@ class ProfileAdmin(CockpitAdmin):
                 },
             ),
             ("Review", {"fields": ["is_reviewer", "requires_review"]}),
-            ("Limits", {"fields": ["max_running", "max_runtime", "max_silence", "confined"]}),
+            ("Limits", {"fields": ["max_running", "max_runtime", "max_silence", "confined", "changes_code"]}),
         ]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:

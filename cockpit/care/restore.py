@@ -20,6 +20,7 @@ from kanban.dispatch.health import DAMAGE_NOTE
 from kanban.dispatch.processes import new_mark
 from kanban.errors import RefusalError
 from kanban.folders import home, machine_id, runs_root, secret_in
+from kanban.teams.moving import follow_data_folder
 from kanban.transaction import write
 from profiles.secrets import digest
 
@@ -75,7 +76,7 @@ def usable_manifest(file: Path) -> archive.Manifest:
         raise RefusalError(
             f"{file} is a backup of several machines. Set REDIS_URL as they have it."
             if manifest.of_cluster
-            else f"{file} is a backup of one machine. Restore it without REDIS_URL, and run `cockpit move --files-only`."
+            else f"{file} is a backup of one machine. Restore it with no REDIS_URL, then `cockpit move --files-only`."
         )
     return manifest
 
@@ -117,6 +118,7 @@ def _take_over(manifest: archive.Manifest, *, got_files: bool) -> None:
     machines, runs = (models.get_model("kanban", name).objects for name in ("Machine", "Run"))
     live = runs.filter(ended_at=None)
     with write():
+        follow_data_folder(models)
         machines.update(seen_at=None)
         if manifest.of_cluster:
             fleet_restore.hold_back(models)

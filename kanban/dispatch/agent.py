@@ -21,6 +21,7 @@ from kanban.models import Budget, Outcome, Role, Run
 from kanban.prepared import prepared
 from kanban.queries.context import context_for, skills_for
 from kanban.redaction import masker
+from kanban.teams.seats import rules_to_start_the_app
 from kanban.transaction import write
 from kanban.workspaces.base import Prepared
 from profiles.capabilities import servers_of
@@ -100,7 +101,7 @@ class Agent:
             model=lender.model,
             skills=skills_for(card),
             checks=[command for command in (card.board.setup, (card.reviews or card).verify_command) if command],
-            allowed_tools=lender.allowed_tools,
+            allowed_tools=[*lender.allowed_tools, *rules_to_start_the_app(card.board, self.run)],
             tool_servers=self._tool_servers,
             only_declared_tools=card.board.organized and bool(_role(card.board_id, self.run.profile)),
             resume_session=self._session_to_resume(),

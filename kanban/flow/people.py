@@ -121,6 +121,7 @@ class CreateProfile(Command):
     reviewer: Annotated[bool, Arg("Its waiting card becomes the review of its parent.")] = False
     requires_review: Annotated[bool, Arg("All of its work is reviewed.")] = False
     confined: Annotated[bool, Arg("Its runs and their checks see only their workspace. Needs bubblewrap.")] = False
+    changes_no_code: Annotated[bool, Arg("Its runs' edits never reach the project.")] = False
     max_running: Annotated[fields.PositiveCount | None, Arg("Live runs at once.", metavar="N")] = None
     max_runtime: Annotated[fields.Seconds | None, Arg("The time limit of one run (4h).", metavar="DURATION")] = None
     max_silence: Annotated[fields.Seconds | None, Arg("With no output or heartbeat (1h).", metavar="DURATION")] = None
@@ -134,8 +135,12 @@ class CreateProfile(Command):
             raise UsageError(f"--fallback: {self.name} cannot fall back on itself. Name another profile.")
         if idle := next((lender for lender in lenders if not lender.engine), None):
             raise RefusalError(f"{idle.name} has no engine to lend. Choose an agent's profile as the fallback.")
-        settings = self.model_dump(exclude={"by", "fallbacks", "variables", "reviewer"}, exclude_none=True)
-        for name, value in (settings | {"is_reviewer": self.reviewer}).items():
+        settings = self.model_dump(
+            exclude={"by", "fallbacks", "variables", "reviewer", "changes_no_code"}, exclude_none=True
+        )
+        for name, value in (
+            settings | {"is_reviewer": self.reviewer, "changes_code": not self.changes_no_code}
+        ).items():
             setattr(profile, name, value)
         try:
             profile.full_clean()

@@ -54,6 +54,8 @@ def _fault(author: Card, card: Card, repository: Repository, commit: str) -> str
         return f"which {state}. Finish and merge {author.id} first."
     if author.unshipped:
         return f"which has not shipped. Merge {author.id} first, once QA has passed it."
+    if author.shipped_at and author.open_wormhole:
+        return f"which has an open wormhole. Answer that, and merge {author.id} first."
     if author.commit and not repository.contains(commit, author.commit):
         return f"which has been reworked since. Merge {author.id} first."
     return ""

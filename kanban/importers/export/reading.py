@@ -38,6 +38,7 @@ from kanban.models import (
     Subscription,
 )
 from kanban.plans import drafting
+from kanban.teams.moving import follow_data_folder
 from kanban.transaction import write
 from profiles.models import Profile, Tenant
 
@@ -120,6 +121,7 @@ class _ExportImport:
     def finish(self) -> None:
         for row in self._profile_updates:
             Profile.objects.filter(name=row["name"]).update(**row)
+        follow_data_folder(apps, even_if_missing=True)
         Installation.objects.update_or_create(defaults={"paused": True})
         Destination.objects.update(cursor=last_id(Event))  # Old events are no news.
         for run in Run.objects.filter(ended_at=None).select_related("card"):
@@ -184,6 +186,9 @@ class _ExportImport:
                 return not Machine.objects.filter(id=values["id"]).exists()
             case "kanban.job":
                 return not Job.objects.filter(key=values["key"]).exists()
+            case "kanban.team":
+                what = "A team's folder is not in an export: copy it from the old data folder to this one"
+                self._report.note(what, f"teams/{values['slug']}")
             case "kanban.attachment":
                 self._attachments.append(f"attachments/{values['card_id']}/{values['key']}")
             case "kanban.run":

@@ -13,6 +13,11 @@ def publish(conversation: Conversation, actor: Actor, kind: str, **payload: obje
     record_general(conversation.board, actor, kind, conversation=conversation.id, **payload)
 
 
+def owe_again(run: Run) -> None:
+    """For a turn that was cut short with no founder's wish."""
+    Conversation.objects.filter(id=run.conversation_id).update(due_at=run.started_at)
+
+
 def conclude(conversation: Conversation, run: Run, *, go_on: bool) -> None:
     """After its run has ended. If another engine may `go_on`, the reply is owed again."""
     if go_on:

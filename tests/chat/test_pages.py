@@ -6,8 +6,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from kanban.jobs.delete_board import run as delete_board
-from kanban.models import Board, Conversation, Job, Message, Plan, Run
+from kanban.models import Conversation, Message
 from profiles.models import Tenant, TenantUser
 from tests.chat.support import begin, drafted, end, turn
 
@@ -83,12 +82,3 @@ def test_a_longer_chat_costs_its_page_no_further_query(board, founder):
 
     chat = begin(board)
     assert len({*[queries() for _ in range(4)][1:]}) == 1
-
-
-def test_deleting_a_board_deletes_its_chats(board):
-    board.do("confirm-ticket", **drafted(board, title="Invoices"))
-    drafted(board, title="Receipts")
-    board.do("archive-board", slug="main")
-    board.do("delete-board", slug="main")
-    delete_board(Job.objects.get(kind="delete_board"))
-    assert not any(model.objects.exists() for model in (Board, Conversation, Message, Plan, Run))

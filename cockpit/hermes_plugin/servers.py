@@ -77,7 +77,7 @@ class Server:
 
 
 def add_tools(ctx: Any) -> None:
-    if not os.environ.get("COCKPIT_HERMES_OWN_BROWSER"):
+    if os.environ.get("COCKPIT_HERMES_HIDE_BROWSER"):
         _hide_own_browser(ctx)
     if not (file := os.environ.get("COCKPIT_MCP_CONFIG")):
         return
@@ -98,7 +98,7 @@ def _hide_own_browser(ctx: Any) -> None:
         with contextlib.suppress(ImportError):
             import_module(module)
     override = {"override": True} if "override" in inspect.signature(ctx.register_tool).parameters else {}
-    refusal = json.dumps({"error": "A run has a browser only through its profile's capability `browser`."})
+    refusal = json.dumps({"error": "This run has a browser only through its profile's capability `browser`."})
     registry = import_module("tools.registry").registry
     for name in registry.get_all_tool_names():
         if name.startswith("browser_"):

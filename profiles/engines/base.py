@@ -33,6 +33,7 @@ class Assignment:
     read_only: bool = False  # It may read files and the board, and must be kept from changing any file.
     conversing: bool = False  # A founder reads its words as they come. `card_id` is then the conversation's.
     tool_servers: dict[str, list[str]] = field(default_factory=dict)  # The owner's MCP servers, as command lines.
+    only_declared_tools: bool = False  # A role has no browser but the one that it declares.
 
     @property
     def servers(self) -> dict[str, list[str]]:

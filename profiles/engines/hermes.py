@@ -54,8 +54,9 @@ class HermesEngine(Engine):
         }
         if assignment.read_only:
             environment["COCKPIT_HERMES_READ_ONLY"] = "1"
-        if "hermes-browser" in assignment.allowed_tools:
-            environment["COCKPIT_HERMES_OWN_BROWSER"] = "1"
+        has_its_own = not (assignment.only_declared_tools or assignment.read_only or "browser" in assignment.servers)
+        if not has_its_own and "hermes-browser" not in assignment.allowed_tools:
+            environment["COCKPIT_HERMES_HIDE_BROWSER"] = "1"
         if assignment.conversing:
             # Words end a turn, so Hermes must not press the model for a result.
             environment |= {"COCKPIT_HERMES_CONVERSING": "1", "HERMES_KANBAN_STOP_NUDGE": "0"}

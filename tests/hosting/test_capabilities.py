@@ -14,6 +14,7 @@ from kanban.flow.people import CreateProfile
 from profiles.capabilities import servers_of
 from profiles.models import Profile, Variable
 from tests.hosting.support import host_shop
+from tests.organization.support import load
 from tests.support import providers
 from tests.support.hermes import ChatModel, call, connect_hermes
 
@@ -64,10 +65,35 @@ def test_on_hermes_a_tester_uses_the_app_in_a_browser_and_a_builder_has_no_such_
         cockpit.wait_for(cockpit.card("Greet", "--assignee", "builder"), "done", timeout=150)
 
     builder, tester = model.requests[0], model.requests[-1]
-    assert not [name for name in builder.tools if "browser" in name or name.startswith("mcp__")]
+    assert not [name for name in builder.tools if name.startswith("mcp__")]
     assert not [name for name in tester.tools if "debugger" in name]
     assert 'heading "Welcome"' in tester.results[1] and "Ordered item=tea" in tester.results[3]
     assert "7 left for tester" in tester.results[4]
+
+
+@pytest.mark.long
+def test_hermess_own_browser_is_hidden_from_a_role_and_from_a_profile_that_has_ours(cockpit):
+    host_shop(cockpit)
+    with ChatModel([call("kanban_complete", summary="Done.")]) as model:
+        connect_hermes(cockpit, model, "builder")
+        # Hermes offers its browser once it is told of one. Nothing connects to it, as no tool of it is called.
+        (cockpit.user_home / ".hermes/profiles/builder/.env").write_text(f"CAMOFOX_URL={model.url}\n")
+
+        def is_offered(**settings):
+            for name, value in settings.items():
+                cockpit.query(f"UPDATE profiles_profile SET {name} = ? WHERE name = 'builder'", json.dumps(value))
+            cockpit.wait_for(cockpit.card("Work", "--assignee", "builder"), "done", timeout=150)
+            return "browser_navigate" in model.requests[-1].tools
+
+        assert is_offered()
+        assert not is_offered(capabilities=["browser"])
+        load(cockpit)
+        role = "SELECT max(id) FROM kanban_role WHERE layer NOT IN ('lead', 'orchestrator')"
+        cockpit.query(
+            f"UPDATE kanban_role SET profile_id = 'builder', inputs = ?, outputs = ? WHERE id = ({role})", "{}", "{}"
+        )
+        assert not is_offered(capabilities=[])
+        assert is_offered(allowed_tools=["hermes-browser"])
 
 
 @pytest.mark.long

@@ -39,7 +39,7 @@ class SetHosting(Command):
     stop_command: Annotated[Text | None, Arg("Stops what is not its child, as a container.", "stop", "CMD")] = None
     restart_command: Annotated[Text | None, Arg("Used in place of stop and start.", "restart", "CMD")] = None
     idle: Annotated[Seconds | None, Arg("An unused app stops after this long (30m).", metavar="DURATION")] = None
-    exposed: Annotated[Switch | None, Arg("Let an app listen where other machines can reach it.")] = None
+    exposed: Annotated[Switch | None, Arg("Let an app listen elsewhere than on $HOST, which is less safe.")] = None
 
     @staticmethod
     def values_of(hosting: Hosting) -> dict[str, object]:

@@ -7,11 +7,13 @@ from urllib.parse import SplitResult, urlsplit
 from django.conf import settings
 
 from kanban.folders import DEFAULT_PORT, address_file, public_url
+from kanban.models import Hosting
 
 FRAME_SUFFIX = "-view"
+# Where a cockpit with no public address is opened. A browser sends its cookies to every port of these.
+LOCALHOST = ("127.0.0.1", "localhost", "::1")
 
 _LOCAL_DOMAIN = "apps.localhost"
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _LABEL = re.compile(rf"t-([0-9a-f]{{8}})-[0-9a-f]{{24}}({FRAME_SUFFIX})?")
 
 
@@ -36,7 +38,13 @@ def card_named_by(label: str) -> str | None:
 
 def are_only_local() -> bool:
     """People reach the cockpit from other machines, where the apps' default names lead nowhere."""
-    return not settings.COCKPIT_APPS_URL and urlsplit(public_url()).hostname not in _LOOPBACK
+    return not settings.COCKPIT_APPS_URL and urlsplit(public_url()).hostname not in LOCALHOST
+
+
+def to_listen_on(hosting: Hosting) -> str:
+    """An exposed app may ignore $HOST, and is then found on 127.0.0.1."""
+    own: str = settings.COCKPIT_APPS_HOST
+    return LOCALHOST[0] if hosting.exposed and own.startswith("127.") else own
 
 
 def _label_of(card_id: str) -> str:

@@ -18,7 +18,7 @@ def want(ticket: Card, actor: Actor, *, restart: bool = False) -> HostedApp:
     if has_lost_its_worker(app):
         update(app, machine=None, status=AppStatus.STOPPED)
     if not app.is_wanted:
-        update(app, status=AppStatus.STARTING, stop_reason="", starts=app.starts + 1)
+        update(app, status=AppStatus.STARTING, stop_reason="", address="", starts=app.starts + 1)
         record(ticket, actor, "app_requested")
     elif restart:
         update(app, status=AppStatus.STARTING, restarts=app.restarts + 1)

@@ -3,6 +3,7 @@
 from ipaddress import ip_address
 
 from kanban.durations import format_duration
+from kanban.hosting.addresses import LOCALHOST
 from kanban.hosting.instance import AppError, Instance, listeners
 from kanban.models import Hosting
 
@@ -16,11 +17,12 @@ def is_ready(instance: Instance, hosting: Hosting) -> bool:
     # In this order: a start command that has ended has left whatever it is going to leave.
     ended, exit_code, members = not kept.is_live, kept.exit_code, instance.members()
     listening = listeners(members)
-    if not hosting.exposed and (opened := sorted(each for each in listening if _is_open(each[0], facts.address))):
-        raise AppError(
-            f"It listened on {opened[0][0]} port {opened[0][1]}, where other machines can reach it. Make it listen "
-            f"on $HOST, or allow this with `cockpit flow set-hosting {hosting.board_id} --exposed on`."
-        )
+    for address, port in [] if hosting.exposed else sorted(listening):
+        if danger := _danger_of(address.removeprefix("::ffff:"), port, instance):
+            raise AppError(
+                f"It listened on {address} port {port}, where {danger}. Make it listen on $HOST, "
+                f"or allow this with `cockpit flow set-hosting {hosting.board_id} --exposed on`."
+            )
     if ended and exit_code != 0:
         ending = "was killed" if exit_code is None or exit_code < 0 else f"exited with status {exit_code}"
         raise AppError(f"Its {name} command {ending}. Its log may say why.")
@@ -45,6 +47,12 @@ def is_ready(instance: Instance, hosting: Hosting) -> bool:
     return False
 
 
-def _is_open(address: str, allowed: str) -> bool:
-    plain = address.removeprefix("::ffff:")
-    return plain != allowed and not ip_address(plain).is_loopback
+def _danger_of(address: str, port: int, instance: Instance) -> str:
+    if address == instance.facts.address:
+        return ""
+    if not ip_address(address).is_loopback:
+        return "other machines can reach it"
+    # Build tools keep further ports there, and an app that is not confined could read the data folder anyway.
+    if address in LOCALHOST and (port == instance.facts.port or instance.is_confined):
+        return "a browser would send it the cockpit's cookies"
+    return ""

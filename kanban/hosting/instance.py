@@ -11,7 +11,6 @@ from ipaddress import ip_address
 from pathlib import Path
 
 import psutil
-from django.conf import settings
 
 from kanban.dispatch import confinement, processes
 from kanban.dispatch.checks import Check, run_check
@@ -67,10 +66,9 @@ class Instance:
             return None
 
     @classmethod
-    def create(cls, ticket: Card, starts: int, taken_ports: set[int]) -> "Instance":
+    def create(cls, ticket: Card, starts: int, address: str, taken_ports: set[int]) -> "Instance":
         remove_tree(_folder_of(ticket))
         _folder_of(ticket).mkdir(parents=True)
-        address = settings.COCKPIT_APPS_HOST
         try:
             port = _free_port(str(ip_address(address)), taken_ports)
         except (OSError, ValueError):
@@ -86,6 +84,10 @@ class Instance:
     @property
     def is_watched(self) -> bool:
         return self._warden.is_live
+
+    @property
+    def is_confined(self) -> bool:
+        return bool(confinement.for_check([], self.ticket.id, self.project, self._environment))
 
     def renew_lease(self) -> None:
         (self._folder / "lease").touch()

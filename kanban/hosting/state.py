@@ -9,7 +9,8 @@ from django.conf import settings
 
 from kanban.hosting import addresses
 from kanban.hosting.adapter import adapter_for, hosting_of
-from kanban.models import AppStatus, Card, HostedApp, Lane, Status, WorkspaceKind
+from kanban.models import Card, HostedApp, Lane, Status, WorkspaceKind
+from kanban.models.hosting import WANTED
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class AppState:
 
     @property
     def is_live(self) -> bool:
-        return self.status in (AppStatus.STARTING, AppStatus.RUNNING)
+        return self.status in WANTED
 
     @property
     def can_open(self) -> bool:

@@ -11,18 +11,18 @@ from kanban.actor import DISPATCHER
 from kanban.dispatch import confinement
 from kanban.durations import format_duration
 from kanban.folders import machine_id
-from kanban.hosting import control, files
+from kanban.hosting import addresses, control, files, slots
 from kanban.hosting.adapter import adapter_for, hosting_of
 from kanban.hosting.health import is_ready
 from kanban.hosting.instance import AppError, Instance
 from kanban.hosting.state import why_retired
 from kanban.lifecycle.events import record, update
 from kanban.models import AppStatus, Card, HostedApp, Hosting, Job
+from kanban.models.hosting import WANTED
 from kanban.transaction import announce, write
 from kanban.workspaces.base import WorkspaceError
 
 _SOON, _LATER = timedelta(seconds=0.3), timedelta(seconds=5)
-_WANTED = (AppStatus.STARTING, AppStatus.RUNNING)
 
 
 def run(job: Job) -> timedelta | None:
@@ -71,6 +71,8 @@ def _look_after(app: HostedApp, ticket: Card, instance: Instance | None, hosting
 
     if instance is None or instance.facts.starts != app.starts or not instance.is_watched:
         _end(app, instance)
+        if not _has_a_slot(app, hosting):
+            return 3 * _SOON
         instance = _launch(app, ticket, None, hosting)
     elif instance.facts.restarts != app.restarts or ticket.commit not in ("", instance.facts.commit):
         if not (instance.adapter.restart and instance.facts.was_ready):
@@ -90,6 +92,12 @@ def _look_after(app: HostedApp, ticket: Card, instance: Instance | None, hosting
     return min(_LATER, timedelta(seconds=hosting.idle_seconds))
 
 
+def _has_a_slot(app: HostedApp, hosting: Hosting) -> bool:
+    with write(quietly=True):
+        row = _still_wanted(app)
+        return bool(row and (row.address or slots.take(row, addresses.to_listen_on(hosting))))
+
+
 def _launch(app: HostedApp, ticket: Card, running: Instance | None, hosting: Hosting) -> Instance:
     """Afresh, or through the restart command of one that is running."""
     _note(app, status=AppStatus.STARTING)
@@ -103,8 +111,8 @@ def _launch(app: HostedApp, ticket: Card, running: Instance | None, hosting: Hos
     if running and not adapter.restart:
         _end(app, running)
         running = None
-    taken = HostedApp.objects.filter(status__in=_WANTED).values_list("port", flat=True)
-    instance = running or Instance.create(ticket, app.starts, set(taken))
+    taken = HostedApp.objects.filter(status__in=WANTED).values_list("port", flat=True)
+    instance = running or Instance.create(ticket, app.starts, addresses.to_listen_on(hosting), set(taken))
     setup = "" if files.is_set_up(ticket, commit) else ticket.board.setup
     last = {"restart": adapter.restart} if running else {"start": adapter.start}
     _note(app, commit=commit, address=instance.facts.address, port=instance.facts.port)
@@ -151,7 +159,7 @@ def _stop(app: HostedApp, reason: str, status: AppStatus, **unchanged: Any) -> t
 
 def _still_wanted(app: HostedApp, **unchanged: Any) -> HostedApp | None:
     same = {"pk": app.pk, "starts": app.starts, "restarts": app.restarts, **unchanged}
-    return HostedApp.objects.filter(status__in=_WANTED, **same).first()
+    return HostedApp.objects.filter(status__in=WANTED, **same).first()
 
 
 def _end(app: HostedApp, instance: Instance | None) -> None:

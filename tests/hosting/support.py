@@ -1,6 +1,7 @@
 """A project with an app, and ways to reach it."""
 
 import json
+import re
 import socket
 import sys
 from dataclasses import dataclass
@@ -43,7 +44,7 @@ class Answer:
 def fetch(url, body=None, **headers):
     """Not every resolver knows that a name under `localhost` is this machine."""
     parts = urlsplit(url)
-    connection = HTTPConnection("127.0.0.1", parts.port, timeout=120)
+    connection = HTTPConnection(re.sub(".*localhost$", "127.0.0.1", parts.hostname), parts.port, timeout=120)
     named = {name.replace("_", "-"): value for name, value in headers.items()}
     target = url.partition(parts.netloc)[2]
     connection.request("POST" if body else "GET", target, body, {"Host": parts.netloc} | named)

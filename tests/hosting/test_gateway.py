@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -31,6 +32,14 @@ def test_requests_and_sockets_reach_only_those_who_have_the_address_and_a_crash_
         socket.send("ping")
         assert (socket.recv(60), socket.subprotocol) == ("PING", "hmr")
 
+        def last_used():
+            socket.send("ping")
+            return socket.recv(60) and cockpit.query("SELECT active_at FROM kanban_hostedapp")
+
+        # What is said over a socket keeps the app awake.
+        before = last_used()
+        eventually(lambda: last_used() > before)
+
     cockpit.stop(signal.SIGKILL)
     cockpit.serve().run("flow", "open-app", card)
     assert fetch(f"{url}facts").json()["pid"] == facts["pid"]
@@ -54,7 +63,7 @@ def test_in_chromium_an_app_can_neither_read_nor_use_nor_replace_the_cockpits_co
         page.click("#open-app")
     tab = opened.value
     url = cockpit.flow("show-app", card)["url"]
-    direct = f"http://127.0.0.1:{fetch(f'{url}facts').json()['environment']['PORT']}"
+    direct = "http://{HOST}:{PORT}".format_map(fetch(f"{url}facts").json()["environment"])
 
     def app():
         tab.goto(url)
@@ -103,9 +112,16 @@ def test_in_chromium_an_app_can_neither_read_nor_use_nor_replace_the_cockpits_co
     assert "cockpit_" not in seen.read_text()
     assert cookies() == ours and cockpit.show(card)["task"]["status"] == "triage"
 
-    # The danger is real: a tab that does go to that port hands the session over.
-    tab.goto(direct)
-    assert "cockpit_session" in seen.read_text()
+    # No frame holds a link that is opened in a new tab, so the app's own address must be one with no cookies.
+    if sys.platform == "linux":
+        frame = app()
+        frame.evaluate(
+            "to => { document.body.innerHTML = `<a href='${to}'>Go</a>` }", f"{direct}/?Set-Cookie=cockpit_csrf=planted"
+        )
+        with page.context.expect_page() as escaped:
+            frame.click("a", button="middle")
+        expect(escaped.value.get_by_role("heading")).to_have_text("Hello")
+        assert not [value for value in ours.values() if value in seen.read_text()] and cookies() == ours
 
 
 @pytest.mark.long

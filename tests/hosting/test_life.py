@@ -12,9 +12,11 @@ from kanban.hosting.adapter import Adapter, adapter_for
 from kanban.hosting.instance import Instance
 from kanban.jobs.runner import run_job
 from kanban.models import Card, HostedApp, Hosting, Job
+from profiles.models import Profile
 from tests.hosting.support import START, fetch, is_gone, make_shop
 from tests.support.board import fresh
 from tests.support.cockpit import eventually
+from tests.support.programs import program
 
 
 class Host:
@@ -44,7 +46,8 @@ class Host:
         return self.settle()
 
     def get(self, path="/"):
-        return fetch(f"http://127.0.0.1:{HostedApp.objects.get(card=self.card).port}{path}")
+        app = HostedApp.objects.get(card=self.card)
+        return fetch(f"http://{app.address}:{app.port}{path}")
 
     @property
     def pid(self):
@@ -59,7 +62,7 @@ def host(board, tmp_path):
     host = Host(board, make_shop(tmp_path / "shop"))
     card = Card.objects.select_related("board").get(id=host.card.id)
     yield host
-    if left := Instance.find(card):
+    for left in filter(None, map(Instance.find, {card, *Card.objects.all()})):
         left.facts.commands = {}
         left.end()
 
@@ -174,13 +177,56 @@ def test_an_app_that_cannot_run_says_why(host, monkeypatch, start, cause):
     assert Instance.find(host.card) is None
 
 
+def with_a_socket_on(address):
+    """A start command. It accepts nobody on that socket."""
+    listen = f"import socket, runpy; kept = socket.create_server(({address!r}, 0))"
+    return f"""{sys.executable} -S -c "{listen}; runpy.run_path('shop.py', None, '__main__')" """
+
+
 def test_an_app_that_listens_on_every_address_is_stopped_unless_the_board_allows_it(host):
-    # It accepts nobody on the open socket.
-    listen = "import socket, runpy; kept = socket.create_server(('', 0)); runpy.run_path('shop.py', {}, '__main__')"
-    host.set(start=f'{sys.executable} -S -c "{listen}"')
+    host.set(start=with_a_socket_on(""))
     assert "where other machines can reach it" in host.open().stop_reason
     host.board.do("set-hosting", slug="main", exposed="on")
     assert host.open().status == "running"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere $HOST is the cockpit's own address.")
+def test_an_app_that_ignores_its_address_for_the_cockpits_is_stopped_unless_the_board_allows_it(host):
+    host.set(start=f"HOST=127.0.0.1 {START}")
+    assert "would send it the cockpit's cookies" in host.open().stop_reason
+    host.board.do("set-hosting", slug="main", exposed="on")
+    assert host.open().status == "running" and "Hello" in host.get().text
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("confined", [False, True])
+def test_only_an_app_that_is_not_confined_may_have_a_further_port_on_the_cockpits_address(host, confined):
+    program("bwrap")
+    Profile.objects.filter(name="builder").update(confined=confined)
+    Card.objects.update(assignee="builder")
+    host.set(start=with_a_socket_on("127.0.0.1"))
+    app = host.open()
+    assert (app.status, "cookies" in app.stop_reason) == ("failed" if confined else "running", confined)
+
+
+def test_at_the_limit_an_app_waits_until_another_is_out_of_use_and_then_takes_its_slot(host, settings):
+    settings.COCKPIT_MAX_APPS = 1
+    host.open()
+    first, pid, host.card = host.card, host.pid, host.board.card()
+    host.board.do("open-app", host.card)
+    for _ in range(3):
+        run_job(Job.objects.get(kind="host", card=host.card))
+    waiting = state.of(host.card)
+    assert waiting.status == "starting" and f"limit of apps, with {first.id} in use" in waiting.stop_reason
+    assert Instance.find(host.card) is None
+
+    HostedApp.objects.filter(card=first).update(active_at=timezone.now() - timedelta(minutes=3))
+    assert host.settle().stop_reason == "" and "Hello" in host.get().text
+    assert (state.of(first).status, is_gone(pid)) == ("asleep", True)
+
+    visitors.arrive(first.id, opens=False)
+    run_job(Job.objects.get(kind="host", card=first))
+    assert f"with {host.card.id} in use" in state.of(first).stop_reason
 
 
 def test_a_project_with_no_start_command_is_told_how_to_give_one(host):

@@ -10,12 +10,16 @@ BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/pytest -n auto
 
-.PHONY: run test test-full lint tools docs bench
+.PHONY: run cluster test test-full lint tools docs bench
 .NOTPARALLEL:
 
 # Flags go in ARGS, as in `make run ARGS='--port 9000'` or `make test ARGS='-k demo'`.
 run: .venv/.product
 	$(BIN)/cockpit serve --link $(ARGS)
+
+# Several machines on this one, until Ctrl-C. It needs PostgreSQL's server programs and redis-server.
+cluster: .venv/.cluster
+	@exec $(BIN)/python -m deploy.trial $(ARGS)
 
 test: .venv/.development tools
 	$(PYTEST) $(ARGS)
@@ -71,6 +75,10 @@ endif
 		"Python 3.11 or later is needed. Name one, as in `make run PYTHON=python3.12`.")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python $(INSTALL) --editable .
+	@touch $@
+
+.venv/.cluster: .venv/.product
+	$(BIN)/python $(INSTALL) --editable '.[cluster]'
 	@touch $@
 
 .venv/.development: requirements-dev.txt .venv/.product

@@ -14,7 +14,7 @@ _MOST_RUNS_A_SECOND = 200
 
 
 def hold_back(models: Apps) -> None:
-    """A worker ends the runs that the backup does not know when it joins. Until all have, their cards must not start."""
+    """As it joins, a worker ends its runs that the backup does not know. Until all have, no card may start."""
     models.get_model("kanban", "JobTurn").objects.all().delete()
     installations = models.get_model("kanban", "Installation").objects
     if not installations.update(paused=True):

@@ -39,10 +39,7 @@ def main(words: list[str], terminal: Terminal) -> None:
     if command is organization.LoadOrganization:
         board = find_board(reply.data["board"], terminal.actor)
         tell = terminal.warn if given.json else terminal.say
-        connected, failures = readiness.connect_hermes(reply.data["profiles"])
-        if connected:
-            tell(f"Connected to Hermes: {', '.join(connected)}.")
-        if missing := [*failures, *readiness.missing(board)]:
+        if missing := [*readiness.connect_hermes(board.slug), *readiness.missing(board)]:
             terminal.warn("\n".join(["Before all of it can run:", *(f"- {each}" for each in missing)]))
         else:
             tell(f"It is ready. Give a ticket to {board.orchestrator_id}.")

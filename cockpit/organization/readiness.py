@@ -1,5 +1,6 @@
 """Connecting an organization's Hermes profiles, and saying what still keeps its roles from running."""
 
+import fcntl
 import logging
 import os
 import shlex
@@ -13,6 +14,7 @@ from django.conf import settings
 from cockpit.hermes_setup import files
 from cockpit.review.setting_up import make_and_connect
 from kanban.errors import RefusalError
+from kanban.folders import home
 from kanban.models import Board
 from kanban.plans import yaml_text
 from profiles.capabilities.programs import browser_lacks
@@ -22,23 +24,24 @@ from profiles.models import EngineName, Profile
 logger = logging.getLogger(__name__)
 
 
-def connect_hermes(names: list[str]) -> tuple[list[str], list[str]]:
-    """Returns the profiles that are newly connected, and why the next could not be. It stops at the first fault."""
-    connected: list[str] = []
-    for profile in Profile.objects.filter(name__in=names, engine=EngineName.HERMES):
-        if _is_connected(profile) or not (_is_installed(profile) and hermes_root(os.environ).is_dir()):
-            continue
-        try:
-            make_and_connect(profile.name, profile.argv or [profile.engine])
-        except RefusalError as error:
-            return connected, [f"{profile.name} could not be connected to Hermes. {error}"]
-        connected.append(profile.name)
-    return connected, []
+def connect_hermes(board: str) -> list[str]:
+    """Returns why a profile could not be connected. It stops at the first fault."""
+    # `org load` does this for whoever waits at the terminal, and the dispatcher for every other way in.
+    with (home() / "connecting.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for profile in Profile.objects.filter(roles__organization=board, engine=EngineName.HERMES):
+            if _is_connected(profile) or not (_is_installed(profile) and hermes_root(os.environ).is_dir()):
+                continue
+            try:
+                make_and_connect(profile.name, profile.argv or [profile.engine])
+            except RefusalError as error:
+                return [f"{profile.name} could not be connected to Hermes. {error}"]
+    return []
 
 
-def connect_after_a_merge(profiles: list[str]) -> None:
+def connect_unattended(board: str) -> None:
     """The organization's page shows what is left."""
-    for failure in connect_hermes(profiles)[1]:
+    for failure in connect_hermes(board):
         logger.warning("%s", failure)
 
 

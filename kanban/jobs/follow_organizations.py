@@ -8,12 +8,13 @@ from kanban.workspaces.base import WorkspaceError
 
 
 def run(job: Job) -> timedelta | None:
-    followed = list(Organization.objects.filter(board__archived=False).exclude(branch="").select_related("board"))
+    followed = list(Organization.objects.exclude(branch="").select_related("board"))
     if not followed:
         return None
     from kanban.organization import following  # GitPython is slow to import.
 
-    for organization in followed:
+    # It goes on while a board is archived, so that one which is restored follows at once.
+    for organization in (each for each in followed if not each.board.archived):
         # A repository that is away is reported by whatever next needs it.
         with contextlib.suppress(WorkspaceError):
             following.follow(organization)

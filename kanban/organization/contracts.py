@@ -16,6 +16,8 @@ _WAYS_ON: dict[str, str] = {
     Side.INPUT: "Mend `input` (--input JSON, or `cockpit flow edit ID --input JSON`), and try again.",
     Side.OUTPUT: "Mend `metadata` (`cockpit flow solve ID --metadata JSON`), and complete the card again.",
 }
+# `solve` stores these arguments in the metadata, which a contract that allows no other keys need not foresee.
+_ADDED_BY_SOLVE = {(name, schemas.NOT_ALLOWED) for name in ("artifacts", "created_cards")}
 
 
 class MismatchError(RefusalError):
@@ -84,7 +86,7 @@ def unmet_by(run: Run) -> MismatchError | None:
 
 def _output_mismatch(card: Card, profile: str, metadata: dict[str, Any]) -> MismatchError | None:
     role = None if card.reviews_id else role_on(card.board, profile)
-    if role and (faults := schemas.faults(role.outputs, metadata)):
+    if role and (faults := [each for each in schemas.faults(role.outputs, metadata) if each not in _ADDED_BY_SOLVE]):
         return MismatchError(role, Side.OUTPUT, faults, card, "")
     return None
 

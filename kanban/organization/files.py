@@ -35,6 +35,11 @@ _LINK = Unreadable("It is a link, which could change without review. Put the rea
 _TOO_LARGE = Unreadable(f"It is larger than the limit of {MAX_BYTES:,} bytes. Shorten it.")
 
 
+def is_read(name: str) -> bool:
+    """Whether loading looks at this path within the folder."""
+    return bool(_FILE.fullmatch(name) or _FOLDER.fullmatch(name))
+
+
 def from_folder(folder: Path) -> Files:
     try:
         if not (folder / ROOT_FILE).exists():
@@ -53,7 +58,7 @@ def from_tree(repository: "Repository", tree: str) -> Files:
     for entry in repository.names("ls-tree", "-r", "-l", "-z", tree):
         facts, _, name = entry.partition("\t")
         mode, kind, blob, size = facts.split()
-        if mode == _GIT_LINK and (_FILE.fullmatch(name) or _FOLDER.fullmatch(name)):
+        if mode == _GIT_LINK and is_read(name):
             found[name] = _LINK
         elif kind == "blob" and _FILE.fullmatch(name):
             _check_count(len(found))
@@ -69,7 +74,7 @@ def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
     for path in sorted(folder.iterdir()):
         name = prefix + os.fsencode(path.name).decode(errors="replace")
         if path.is_symlink():
-            if _FILE.fullmatch(name) or _FOLDER.fullmatch(name):
+            if is_read(name):
                 yield name, path
         elif path.is_dir() and _FOLDER.fullmatch(name):
             yield from _walk(path, f"{name}/")

@@ -7,7 +7,6 @@ from kanban.errors import RefusalError
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Board, Organization
 from kanban.organization import blueprint, files, loading
-from kanban.organization.roles import reloaded
 from kanban.transaction import write
 from kanban.workspaces.base import WorkspaceError
 from kanban.workspaces.bases import Base
@@ -46,14 +45,12 @@ def follow(organization: Organization) -> None:
         with write():
             if not unchanged.exists():
                 return
-            changes = loading.apply(board, drawn, DISPATCHER, folder=organization.folder, tree=tree, commit=tip)
+            loading.apply(board, drawn, DISPATCHER, folder=organization.folder, tree=tree, commit=tip)
     except RefusalError as refusal:
         with write():
             if unchanged.exists():
                 update(organization, tree=tree, fault=str(refusal))
                 record_general(board, DISPATCHER, "organization_refused", commit=tip, error=str(refusal))
-        return
-    reloaded.send(sender=None, profiles=[*changes["added"], *changes["changed"]])
 
 
 def _repository(board: Board) -> Repository:

@@ -16,7 +16,7 @@ _roles = prepared(lambda: Role.objects.order_by().values_list("organization", "p
 def of_organizations(boards: Iterable[Board], live: list[LiveRun], card_locks: list[CardLock]) -> Iterator[Hold]:
     """`boards` come with their organizations, and `card_locks` are those that running cards named themselves."""
     organized = [board for board in boards if board.organized]
-    yield from map(_around_the_files, organized)
+    yield from (_around_the_files(board) for board in organized if not board.archived)
     # A chat's turn has no card, and is no run of a role.
     running = [run for run in live if run.card_id]
     if not (organized and running):
@@ -30,9 +30,9 @@ def _around_the_files(board: Board) -> Hold:
     folder = Path(board.organization.folder)
     around = Q(workspace_path__in=[str(each) for each in (folder, *folder.parents)])
     inside = Q(workspace_path__startswith=f"{folder}/domains") | Q(workspace_path__startswith=f"{folder}/skills")
-    cards = Q(board=board.slug, workspace_kind=WorkspaceKind.DIR, resume=Resume.WORK) & (around | inside)
+    cards = Q(workspace_kind=WorkspaceKind.DIR, resume=Resume.WORK) & (around | inside)
     reason = (
-        "Its folder holds the organization's files, which agents change only in a worktree. "
+        f"Its folder holds the organization of board {board.slug}, which agents change only in a worktree. "
         "Edit the card, and give it another workspace."
     )
     return Hold(cards, reason, endless=True)

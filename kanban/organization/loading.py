@@ -7,13 +7,14 @@ from typing import Any
 from django.utils import timezone
 
 from kanban.actor import Actor
+from kanban.jobs import enqueue_on_each
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Board, Domain, Layer, Organization, Role
 from kanban.organization.blueprint import Blueprint, PlannedRole
 from kanban.organization.reader import refusal
 from kanban.plans.proposing import NEVER_PICKED
 from kanban.setup.engines import PROGRAMS
-from profiles.models import Profile, Skill, Variable
+from profiles.models import EngineName, Profile, Skill, Variable
 
 _BELONG_TO_THE_ENGINE = ("engine", "command", "model")
 
@@ -46,6 +47,8 @@ def apply(board: Board, blueprint: Blueprint, actor: Actor, **source: Any) -> di
         role.save()
         changed += [name] if name in before and _essence(role) != _essence(before[name]) else []
     update(board, organized=True, orchestrator_id=blueprint.roles[0].profile)
+    if organization.roles.filter(profile__engine=EngineName.HERMES).exists():
+        enqueue_on_each("connect_roles", key=board.slug, board=board.slug)
     changes = {
         "added": [name for name in settings if name not in before],
         "changed": changed,

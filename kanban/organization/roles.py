@@ -6,7 +6,7 @@ from kanban.errors import NotFoundError
 from kanban.models import Board, Card, Organization, Role
 from kanban.prepared import prepared
 
-# Sent, outside the lock, with the names of the `profiles` that a merge added or changed.
+# Sent, outside the lock, with the slug of a `board` whose roles on Hermes may need connecting.
 reloaded = Signal()
 
 _role = prepared(

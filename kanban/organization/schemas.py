@@ -17,6 +17,7 @@ Schema = dict[str, Any]
 Place = tuple[str | int, ...]
 
 WHOLE = "(the whole)"
+NOT_ALLOWED = "is not allowed"
 _MAX_FAULTS = 20
 _HOLD_A_SCHEMA = {
     *("items", "contains", "additionalProperties", "additionalItems", "propertyNames", "contentSchema"),
@@ -181,7 +182,7 @@ def _by_field(error: "ValidationError") -> Iterator[tuple[str, str]]:
             *schema.get("patternProperties", {}),
         ]
         extra = (name for name in given if not any(re.search(pattern, name) for pattern in known))
-        yield from ((field_name((*place, name)), "is not allowed") for name in extra)
+        yield from ((field_name((*place, name)), NOT_ALLOWED) for name in extra)
         return
     shown = json.dumps(wanted, ensure_ascii=False)[:300]
     if keyword == "type":

@@ -197,3 +197,14 @@ def test_a_program_that_only_exits_is_sent_back_and_mends_its_result(cockpit):
     refused = cockpit.run("kanban", "create", "Release", "--assignee", "engineering-deployer", status=1)
     assert "commit is missing" in refused.stderr
     assert [each["field"] for each in cockpit.json("org", "mismatches")["mismatches"]] == ["commit", "changed_files"]
+
+
+def test_a_closed_contract_allows_what_solve_itself_adds(board, tmp_path):
+    closed = "outputs: {type: object, additionalProperties: false}"
+    load(board, write_organization(tmp_path / "org", {"domains/engineering/roles/lead/role.yaml": closed}))
+    run = board.running(assignee="engineering-lead")
+    made = board.card(actor=run, assignee="engineering-developer")
+    with pytest.raises(RefusalError, match=r": other is not allowed\. Mend"):
+        board.do("solve", run.card_id, actor=run, created_cards=[made.id], metadata={"other": 1})
+    board.do("solve", run.card_id, actor=run, created_cards=[made.id])
+    assert fresh(run).result == "completed"

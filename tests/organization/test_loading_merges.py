@@ -4,13 +4,17 @@ import shlex
 
 import pytest
 
+from kanban.actor import agent_of
 from kanban.errors import RefusalError
+from kanban.flow.tools import offered_to
 from kanban.folders import workspaces_root
 from kanban.jobs.runner import run_job
-from kanban.models import Event, Job, Organization
+from kanban.models import Card, Event, Job, Organization
 from kanban.organization.roles import role_of
 from kanban.queries.waiting import waits
+from profiles.models import Profile
 from tests.organization.support import EXAMPLE, load, role_file, write_organization
+from tests.support.board import fresh
 from tests.support.cockpit import eventually
 from tests.support.git import make_repository
 from tests.support.hermes import ChatModel, call, make_hermes_profile
@@ -72,6 +76,61 @@ def test_no_agent_runs_in_the_folder_that_holds_the_files(followed, board, repo)
     assert (board.claim().card, board.claim()) == (beside, None)
 
 
+def test_nor_does_an_agent_of_another_board(followed, board, repo):
+    board.do("create-board", slug="other")
+    card = board.card(board="other", assignee="builder", workspace=f"dir:{repo}")
+    assert "organization of board main" in waits([card])[card.id].reason
+    assert board.claim() is None
+
+
+def test_a_restored_board_follows_its_files_again(followed, board, repo):
+    board.do("archive-board", slug="main")
+    repo.commit({DEVELOPER: "outputs: [new]"})
+    assert required_after_a_look() == ["changed_files", "verification"]
+    board.do("restore-board", slug="main")
+    assert required_after_a_look() == ["new"]
+
+
+def approved_by_an_agent(board, repo, changes, slug="main", reviewer="reviewer"):
+    """A card with these changes, after auto-merge has had its turn."""
+    board.do("set-board", slug=slug, repository=str(repo), reviewer=reviewer, auto_merge="on")
+    run = board.running(board=slug, workspace="worktree")
+    base = repo.head("main")
+    repo.git("switch", "--create", "work")
+    repo.commit(changes)
+    repo.git("switch", "main")
+    facts = {"branch": "work", "base_branch": "main", "base_commit": base}
+    Card.objects.filter(id=run.card_id).update(commit=repo.head("work"), has_changes=True, **facts)
+    assert board.complete(run).status == "review"
+    board.complete(board.claim())
+    run_job(Job.objects.get(kind="land"))
+    return fresh(run.card)
+
+
+@pytest.mark.parametrize(("slug", "reviewer"), [("main", "reviewer"), ("other", "reviewer"), ("main", "cofounder")])
+def test_only_a_founder_merges_a_change_to_the_files(followed, board, repo, slug, reviewer):
+    board.do("create-board", slug="other")
+    Profile.objects.filter(name="cofounder").update(engine="command", command="own-agent", is_reviewer=True)
+    before = repo.head("main")
+    card = approved_by_an_agent(board, repo, {DEVELOPER: "outputs: [proposed]"}, slug, reviewer)
+    assert (card.status, repo.head("main")) == ("done", before)
+    assert f"only a founder may merge. Read the changes to {DEVELOPER}" in card.landing.detail
+    board.do("merge", card)
+    run_job(Job.objects.get(kind="land"))
+    assert required_after_a_look() == ["proposed"]
+
+
+def test_an_agents_approval_still_merges_other_files(followed, board, repo):
+    card = approved_by_an_agent(board, repo, {"org/README.md": "Notes", "organic/a.yaml": "a: b"})
+    assert card.landing.state == "merged"
+
+
+def test_a_run_is_offered_the_check_only_on_a_board_with_an_organization(followed, board):
+    board.do("create-board", slug="other")
+    offers = (offered_to(agent_of(board.running(board=slug))) for slug in ("main", "other"))
+    assert ["kanban_check_organization" in [tool.name for tool in tools] for tools in offers] == [True, False]
+
+
 def test_files_in_a_cards_workspace_are_not_loaded(board):
     with pytest.raises(RefusalError, match="Merge that work"):
         load(board, write_organization(workspaces_root() / "t_1" / "org"))
@@ -110,7 +169,7 @@ def test_loading_says_what_is_missing(installation):
 
 @pytest.mark.long
 @pytest.mark.timeout(600)
-def test_roles_on_hermes_run_at_once_and_so_does_one_that_a_merge_adds(cockpit, repo):
+def test_roles_are_connected_to_hermes_however_they_are_loaded(cockpit, repo):
     repo.git("rm", "-r", "org/domains/engineering")
     repo.commit({})
     cockpit.flow("set-board", "main", "--repository", repo)
@@ -126,7 +185,9 @@ def test_roles_on_hermes_run_at_once_and_so_does_one_that_a_merge_adds(cockpit, 
         shown = cockpit.wait_for(cockpit.card("Write", "--assignee", "marketing-copywriter"), "done", 120)
     assert ["changed_files is missing" in run["summary"] for run in shown["runs"]] == [True]
 
+    profiles = cockpit.user_home / ".hermes/profiles"
     repo.commit({f"org/{role_file('marketing-editor')}": "title: Editor"})
-    eventually(
-        lambda: any((cockpit.user_home / ".hermes/profiles/marketing-editor").glob("plugins/*/plugin.yaml")), 240
-    )
+    eventually(lambda: any(profiles.glob("marketing-editor/plugins/*/plugin.yaml")), 240)
+    repo.write({f"org/{role_file('marketing-artist')}": "title: Artist"})
+    cockpit.flow("load-organization", *words[2:])
+    eventually(lambda: any(profiles.glob("marketing-artist/plugins/*/plugin.yaml")), 240)

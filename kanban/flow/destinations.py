@@ -8,7 +8,7 @@ from kanban.models import Card, Stage, Status
 
 
 def destinations(card: Card, allowed: Collection[str]) -> dict[Status, str]:
-    """For each other status that one of the `allowed` verbs leads to, that verb."""
+    """For each other status that one of the `allowed` verbs leads to, that verb. Its own takes it out of a stage."""
     queued = queued_status(card)
     given_back = Status.WITH_HUMAN if card.held_by_person and card.assignee_id else queued
     # Where two lead to one status, the later is taken.
@@ -26,7 +26,8 @@ def destinations(card: Card, allowed: Collection[str]) -> dict[Status, str]:
         "finalize": Status.ARCHIVED,
         "discard": Status.ARCHIVED,
     }
-    return {status: verb for verb, status in leads_to.items() if verb in allowed and status != card.status}
+    ways = {status: verb for verb, status in leads_to.items() if verb in allowed and status != card.status}
+    return ways | ({Status(card.status): "stage"} if card.stage_id and "stage" in allowed else {})
 
 
 def ways_to_stages(card: Card, allowed: Collection[str]) -> dict[str, str]:

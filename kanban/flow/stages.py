@@ -10,6 +10,7 @@ from kanban.flow.command import CardCommand, Command, Reply, standing
 from kanban.flow.creating import BoardSlug
 from kanban.flow.destinations import verb_for
 from kanban.flow.fields import Arg, FilledLine, Line, Text
+from kanban.flow.intake import Promote
 from kanban.flow.registry import buttons, command_named
 from kanban.lifecycle import stages
 from kanban.lifecycle.events import record, record_general, update
@@ -27,29 +28,47 @@ VERBS = (
 
 
 class SetStages(Command):
-    """Give a board its own columns, in order. No card changes status, and with no stage the board shows statuses again.
+    """Give a board its own columns, in order. No card changes status.
 
-    `Ideas` is only a place. `Doing=ready,running` shows the cards in those statuses. `Go=promote` runs that verb on a
-    card that is moved there. A stage that keeps its name keeps its cards.
+    A stage that keeps its name keeps its cards. `--stage ''` alone brings back the plain board.
     """
 
     verb = "set-stages"
 
     board: BoardSlug = None
     stages: Annotated[
-        list[Line], Field(max_length=MOST_STAGES), Arg("NAME, NAME=STATUS,STATUS or NAME=VERB.", "stage", "STAGE")
+        list[Line],
+        Field(max_length=MOST_STAGES),
+        Arg(
+            "Ideas is only a place. Doing=ready,running shows the cards in those statuses. "
+            "Go=promote runs that verb on a card that is moved there.",
+            "stage",
+            "STAGE",
+        ),
     ] = []
 
     def run(self, actor: Actor) -> Reply:
+        # A form sends only what was edited, so no stage at all must not mean "remove them".
+        if not self.stages:
+            raise UsageError("Nothing would change. Give every stage with --stage, or --stage '' to remove them all.")
         board, wanted = find_board(self.board, actor), [_read(text) for text in self.stages if text]
         _refuse_repeats([stage.name.casefold() for stage in wanted], "Two stages are called {}. Rename one.")
         _refuse_repeats([each for stage in wanted for each in stage.statuses], "Two stages show {}. Choose one.")
+        resting = board.cards.filter(status=Status.TRIAGE)
+        kept_from_planning = set(
+            resting.exclude(stage=None).values_list("id", flat=True) if board.auto_decompose else ()
+        )
         board.stages.exclude(name__in=[stage.name for stage in wanted]).delete()
         for position, stage in enumerate(wanted):
             mapping = {"position": position, "statuses": stage.statuses, "verb": stage.verb}
             board.stages.update_or_create(name=stage.name, defaults=mapping)
         for stage in board.stages.all():
             stage.cards.exclude(status__in=[each for each in Status if stages.may_hold(stage, each)]).update(stage=None)
+        if loose := sorted(kept_from_planning.intersection(resting.filter(stage=None).values_list("id", flat=True))):
+            raise RefusalError(
+                f"Auto-decompose would start on the cards that this returns to triage, such as {loose[0]}. "
+                "Move them to another stage first, or switch auto-decompose off."
+            )
         record_general(board, actor, "stages_changed", stages=[stage.as_typed for stage in wanted])
         text = f"has the stages {', '.join(stage.name for stage in wanted)}" if wanted else "shows its statuses"
         return Reply(f"Board {board.slug} {text}.", {"board": board.slug, "stages": _documents(board)})
@@ -96,7 +115,9 @@ class MoveToStage(CardCommand):
     button = "Move to a stage"
     statuses = UNARCHIVED
 
-    to: Annotated[FilledLine, Arg("The stage.", metavar="STAGE", picks="stage")]
+    to: Annotated[
+        FilledLine, Arg("The stage, or its own status to take it out of one.", metavar="STAGE", picks="stage")
+    ]
     reason: Annotated[Text, Arg("For a stage whose verb needs one, as block does.")] = ""
     commit: Annotated[
         Line, Arg("For a stage that approves: the commit that you saw.", metavar="SHA", in_form=False)
@@ -115,12 +136,12 @@ class MoveToStage(CardCommand):
     def inspect(self, actor: Actor) -> None:
         card = find_card(self.task_id, actor)
         if not self.objection(card, actor):
-            self._step = self._step_to(_find(card.board, self.to), card, actor)
+            self._step = self._step_to(self._stage_for(card), card, actor)
         if self._step:
             self._step.inspect(actor)
 
     def apply(self, card: Card, actor: Actor) -> Reply:
-        stage = _find(card.board, self.to)
+        stage = self._stage_for(card)
         if self._step_to(stage, card, actor).__class__ is not self._step.__class__:
             raise RefusalError(f"{card.id} or its board changed just now. Look again, and repeat the command.")
         if self._step:
@@ -132,10 +153,20 @@ class MoveToStage(CardCommand):
         record(card, actor, "staged", stage=stage.name)
         return standing(card, f"It shows under {shown_in}." if shown_in else "", stage=shown_in and shown_in.name)
 
+    def _stage_for(self, card: Card) -> Stage:
+        """The column of a status is a stage that shows only it."""
+        named = self.to.casefold()
+        if named == card.status and named not in (each.name.casefold() for each in stages.of_board(card.board_id)):
+            return Stage(name=card.status, statuses=[card.status])
+        return _find(card.board, self.to)
+
     def _step_to(self, stage: Stage, card: Card, actor: Actor) -> CardCommand | None:
         verb = verb_for(stage, card, [each.verb for each in buttons(card, actor)])
         if verb == self.verb:
             return None
+        wants_to_run = card.status == Status.TRIAGE and Status.READY in stage.statuses
+        if not verb and wants_to_run and (objection := Promote.objection(card, actor)):
+            raise RefusalError(objection)
         if not verb:
             cause = f"nothing runs in {stage}, which is mapped to nothing. Park the card first"
             if stage.statuses:

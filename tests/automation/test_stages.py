@@ -14,6 +14,7 @@ from kanban.queries.stage_columns import by_stage
 from kanban.queries.views import View
 from tests.flow.test_table import UNARCHIVED, card_in
 from tests.support.board import fresh
+from tests.support.markup import read
 
 STAGES = ["Ideas", "Go=promote", "Doing=ready,running", "Stuck=blocked", "Check=review", "Told"]
 
@@ -130,3 +131,33 @@ def test_the_page_shows_stages_as_text_and_pages_through_a_long_one(board):
     assert "<b>Ideas" not in first
     rest = client.get("/b/main/" + re.search('data-next="(.*?)"', first)[1].replace("&amp;", "&")).text
     assert sorted(re.findall('data-card="(t_\\w+)"', first + rest)) == sorted(ids)
+
+
+def test_submitting_the_form_unchanged_keeps_the_stages_and_emptying_it_removes_them(staged):
+    client = Client()
+    client.force_login(User.objects.get(username="owner"))
+    data = read(client.get("/do/set-stages/?board=main")).form_data()
+    assert "Nothing would change" in client.post("/do/set-stages/", data).text
+    assert [stage.as_typed for stage in of_board("main")] == STAGES
+    client.post("/do/set-stages/", data | {"stage": ""})
+    assert not of_board("main")
+
+
+def test_a_card_is_taken_out_of_a_stage_by_naming_its_status(staged):
+    card = staged.card()
+    staged.do("stage", card, to="Ideas")
+    with pytest.raises(RefusalError, match="Assign it first"):
+        staged.do("stage", card, to="Doing")
+    staged.do("stage", card, to="Triage")
+    assert shown() == {"triage": [card.id]}
+
+
+@pytest.mark.parametrize("stages", [["Other"], ["Ideas=done"]])
+def test_no_change_of_stages_sets_auto_decompose_on_a_card(staged, stages):
+    staged.do("set-board", slug="main", orchestrator="writer", auto_decompose="on")
+    card = staged.card()
+    staged.do("stage", card, to="Ideas")
+    with pytest.raises(RefusalError, match=f"Auto-decompose would start .* {card.id}"):
+        staged.do("set-stages", stages=stages)
+    staged.do("set-stages", stages=["Ideas", "Other"])
+    assert (shown(), staged.claim()) == ({"Ideas": [card.id]}, None)

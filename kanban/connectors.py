@@ -5,7 +5,7 @@ import json
 from typing import Annotated, Any
 from urllib.parse import parse_qs, urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from kanban.actor import CONNECTOR_PREFIX, Actor
 from kanban.errors import UsageError
@@ -32,6 +32,11 @@ class Ticket(BaseModel):
     context: fields.Text = ""
     source: fields.Line = ""
     priority: fields.Priority = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_left_out(cls, given: object) -> object:
+        return {name: value for name, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
 class _Label(BaseModel):

@@ -110,3 +110,9 @@ def test_deliveries_that_race_make_one_ticket(cockpit):
     with ThreadPoolExecutor(8) as pool:
         assert sorted(pool.map(send, range(8))) == [200] * 7 + [201]
     assert len(cockpit.flow("list")) == 1
+
+
+def test_a_null_is_a_field_left_out(board):
+    send = sender(board)
+    assert send({"id": 1, "title": "Export", "body": None, "priority": None}).status_code == 201
+    assert "title: Field required" in send({"id": 2, "title": None}).json()["error"]

@@ -6,6 +6,7 @@ from tests.support.browser import act, go, open_form
 
 def test_a_routine_is_added_edited_and_run_from_the_page(cockpit, page):
     go(page, f"{cockpit.url}/b/main/")
+    page.click("#board-menu summary")
     page.get_by_role("link", name="Automation").click()
     act(page, "add-routine", routine="digest", schedule="0 9 1 1 *", title="Write the digest")
     row = page.locator("#routine-digest")
@@ -31,6 +32,12 @@ def test_a_card_is_dragged_through_a_boards_own_stages(cockpit, page):
     drop(page, '[data-stage="Some day"]')
     confirm(page, f"hermes flow stage {card} --to 'Some day' --by founder")
     expect(page.locator(f'[data-stage="Some day"] [data-card={card}]')).to_be_visible()
+    cockpit.card("Unsorted")
+    expect(page.locator("#column-triage")).to_be_visible()
+    lift(page, card)
+    drop(page, "#column-triage")
+    confirm(page, f"hermes flow stage {card} --to triage --by founder")
+    expect(page.locator(f"#column-triage [data-card={card}]")).to_be_visible()
     lift(page, card)
     drop(page, "[data-stage=Go]")
     confirm(page, f"hermes flow stage {card} --to Go --by founder")

@@ -1,7 +1,10 @@
+import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.contrib.auth.models import User
+from django.test import Client
 from django.utils import timezone
 
 from kanban.errors import RefusalError
@@ -12,7 +15,7 @@ from kanban.routines import firing
 from kanban.teams.folder import team_folder
 from profiles.models import Profile
 from tests.support.board import fresh
-from tests.teams.crews import PASS, QA, PlayedCrew
+from tests.teams.crews import BUILDER, PASS, QA, PlayedCrew
 
 PARIS = ZoneInfo("Europe/Paris")
 
@@ -233,3 +236,30 @@ def test_a_teams_week_of_routines(board, clock):
         *("02 07:00+02", "02 21:00+02", "03 21:00+02"),
     ]
     assert (len(turns("standup")), len(turns("qa-sweep"))) == (7, 13)
+
+
+def test_work_that_a_routine_started_is_harvested_and_summed_up(board, clock):
+    crew = PlayedCrew(board)
+    board.do("add-routine", board="crew", name="tidy", schedule="@yearly", title="Tidy up", assignee=BUILDER)
+    board.do("run-routine", board="crew", name="tidy")
+    assert crew.steps() == [("build", "ready")]
+    crew.finish(BUILDER)
+    crew.finish(QA, PASS)
+    clock.run_until("2030-01-09 00:00")
+    assert "Tidy up" in (team_folder("crew") / "WORK.md").read_text()
+    assert outcomes("standup") == ["acted", "quiet"]
+
+
+@pytest.mark.parametrize("schedule", ["0 9 * * *", "0 9 L * *", "0 9 LW * *", "0 9 * * 5#2", "0 9 * * 5L"])
+def test_the_page_gives_times_in_the_boards_zone(board, clock, schedule):
+    add(board, "morning", schedule)
+    client = Client()
+    client.force_login(User.objects.get(username="owner"))
+    assert re.search(r"Next <time[^>]*>\d+ Jan, 09:00", client.get("/b/main/automation/").text)
+
+
+def test_a_teams_board_links_to_its_team(board):
+    PlayedCrew(board)
+    client = Client()
+    client.force_login(User.objects.get(username="owner"))
+    assert ['href="/teams/crew/"' in client.get(f"/b/{slug}/").text for slug in ("crew", "main")] == [True, False]

@@ -48,10 +48,9 @@ def keep_in_step(slug: str) -> None:
 
 def held_among(card: Card, names: list[str]) -> list[str]:
     """Those of a run's paths that are files in its team's folder. Its worker may not have sent them yet."""
-    with contextlib.suppress(errands.NoAnswerError):
-        return (
-            list(errands.ask(places.holder(card), "in_team_folder", card.board_id, names, patience=10)) if names else []
-        )
+    if names:
+        with contextlib.suppress(errands.NoAnswerError):
+            return list(errands.ask(places.holder(card), "in_team_folder", card.board_id, names, patience=10))
     return []
 
 

@@ -52,7 +52,9 @@ def take_up(work: Card, checkout: Checkout, private: list[str]) -> bool:
     theirs, head = clone.published(work.branch) or work.commit, checkout.head()
     if not theirs or theirs == (seen := clone.resolve(seen_ref(work))):
         return False
-    if work.files_on_id == machine_id():
+    # A card under a ticket may bring the ticket's worktree up to date while the ticket's own agent is at work there.
+    in_use = work.events.filter(kind="spawned", run__machine=machine_id(), run__ended_at=None)
+    if work.files_on_id == machine_id() or in_use.exists():
         _merge(work, checkout, theirs, private)
     else:
         if head != seen and not clone.contains(theirs, head):

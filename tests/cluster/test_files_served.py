@@ -10,9 +10,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import browser, visit  # noqa: F401
-from tests.support.cockpit import COCKPIT, eventually
+from tests.support.cluster import apart
+from tests.support.cockpit import eventually
 from tests.support.git import make_repository
-from tests.support.programs import program
 
 BUILD = """
 ls "$HOME/../.." | xargs echo Sees:
@@ -22,14 +22,6 @@ until cockpit kanban show "$HERMES_KANBAN_TASK" | grep -q 'Go on'; do sleep 0.2;
 echo 'Prices rose.' > report.txt
 cockpit flow solve "$HERMES_KANBAN_TASK" --summary Raised --artifact report.txt
 """
-
-
-def apart(node, *also):
-    """It sees its own folder, and of all the others only these."""
-    shown = (word for path in map(str, (node.root, *also)) for word in ("--bind", path, path))
-    hidden = ("--dev-bind", "/", "/", "--tmpfs", str(node.cluster.root))
-    node.launcher = (program("bwrap"), *hidden, *shown, "--die-with-parent", COCKPIT)
-    return node
 
 
 @pytest.mark.long

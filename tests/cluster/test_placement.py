@@ -151,3 +151,16 @@ def test_a_drained_worker_finishes_its_runs_and_takes_no_more(fleet):
     assert claimed_by(one) == waiting
     with pytest.raises(NotFoundError, match="no worker two"):
         fleet.do("drain", name="two")
+
+
+def test_a_cards_page_and_show_name_its_labels_and_the_worker_with_its_files(fleet, client):
+    Profile.objects.filter(name="builder").update(labels=["linux"])
+    card = fleet.card(assignee="builder", labels=["gpu"])
+    Card.objects.filter(id=card.id).update(files_on=worker("home"))
+    shown = fleet.do("show", card)
+    assert (shown.data["labels"], shown.data["files_on"]) == (["gpu", "linux"], "home")
+    assert "Labels     gpu, linux" in shown.text
+    client.force_login(Profile.objects.exclude(user=None).first().user)
+    page = client.get(f"/c/{card.id}/").text
+    assert "<dd>gpu, linux</dd>" in page
+    assert '<a href="/workers/">home</a>' in page

@@ -9,13 +9,15 @@ from django.utils import timezone
 
 from kanban.errors import RefusalError
 from kanban.jobs import enqueue, enqueue_on_each
+from kanban.jobs.runner import run_job
 from kanban.machines import fleet as workers
 from kanban.machines.worker import Offer, WorkerDispatcher
-from kanban.models import Card, Job, Machine
+from kanban.models import Card, Firing, Job, Machine, Routine
 from kanban.models.job import JobTurn
 from kanban.models.machine import Cluster
 from kanban.transaction import TakenAwayError, write
 from tests.cluster.support import claimed_by, why, worker
+from tests.organization.support import load
 
 
 def join(name="here"):
@@ -116,3 +118,24 @@ def test_a_name_in_use_and_a_copied_data_folder_are_refused(here):
     Machine.objects.filter(name="here").update(host="twin")
     with pytest.raises(RefusalError, match="same machine-id"):
         join()
+
+
+def test_a_routine_that_two_workers_both_take_fires_once(fleet, here):
+    fleet.do("add-routine", name="digest", schedule="0 0 1 1 *", title="Write the digest", always=True)
+    for rows in (Routine.objects, Job.objects):
+        rows.update(due_at=timezone.now())
+    job = Job.objects.get()
+    turn = JobTurn.objects.create(key=job.key, machine=worker("other"))
+    assert (due(here), take(here)) == ([], None)
+    turn.delete()  # The other fell silent. It then wakes, and goes on with its turn.
+    here._run_job(take(here))
+    run_job(job)
+    assert (Card.objects.count(), Firing.objects.count()) == (1, 1)
+    assert Job.objects.get().due_at > timezone.now()
+
+
+def test_a_worker_that_joins_later_connects_an_organizations_roles_to_its_own_hermes(fleet):
+    load(fleet, engine="hermes", command="hermes")
+    late = join()
+    run_job(Job.objects.get(kind="housekeeping"))
+    assert Job.objects.get(kind="connect_roles", machine=late.worker).payload == {"board": "main"}

@@ -13,7 +13,7 @@ import pytest
 from deploy.services import Redis
 from tests.support.cockpit import COCKPIT, Cockpit, eventually
 from tests.support.postgres import Postgres
-from tests.support.programs import missing
+from tests.support.programs import missing, program
 
 TEMPLATE = "migrated"
 
@@ -69,6 +69,14 @@ class Worker(Node):
             yield
         finally:
             self.server.send_signal(signal.SIGCONT)
+
+
+def apart(node, *also):
+    """It sees its own folder, and of all the others only these."""
+    shown = (word for path in map(str, (node.root, *also)) for word in ("--bind", path, path))
+    hidden = ("--dev-bind", "/", "/", "--tmpfs", str(node.cluster.root))
+    node.launcher = (program("bwrap"), *hidden, *shown, "--die-with-parent", COCKPIT)
+    return node
 
 
 class Cluster:

@@ -6,6 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from cockpit.access import actor_of
+from cockpit.founder import refreshes
 from cockpit.founder.forms import VerbForm
 from cockpit.views import layouts, toolbar
 from kanban.models import Board
@@ -28,7 +29,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
     context["unclaimed"] = unclaimed(slug)
     if view.lane in _MIRRORS:
         return render(request, "founder/mirror.html", context | _mirror(request, board, _MIRRORS[view.lane]))
-    context |= toolbar.controls(board, view) | layouts.lay_out(request, board, view)
+    context |= refreshes.shared(request, lambda: toolbar.controls(board, view) | layouts.lay_out(request, board, view))
     return render(request, "founder/board.html", context)
 
 

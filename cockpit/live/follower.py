@@ -14,13 +14,14 @@ from typing import Final, Literal, TypeVar
 
 from channels.db import database_sync_to_async
 from django.db import DatabaseError
-from django.db.models import Max
 
 from cockpit.server.commits import commit_flag
 from cockpit.tenant.sight import Sight
 from kanban.dispatch import health
 from kanban.machines import fleet
-from kanban.models import Event, Run
+from kanban.models import Run
+from kanban.prepared import prepared
+from kanban.visits import newest_event
 from profiles.models import Tenant
 
 logger = logging.getLogger(__name__)
@@ -46,15 +47,18 @@ class Watcher:
 
 watchers: set[Watcher] = set()
 
+# These change with no event.
+_progress = prepared(
+    lambda: Run.objects.filter(ended_at=None).values_list("id", "step", "input_tokens", "output_tokens")
+)
+
 
 def view_of(subject: Subject) -> object:
     """Differs whenever a page must be fetched again. A tenant's is all that they can see, so nothing else shows."""
     try:
         if isinstance(subject, Sight):
             return subject.look()
-        # These change with no event.
-        live = Run.objects.filter(ended_at=None).values_list("id", "step", "input_tokens", "output_tokens")
-        return Event.objects.aggregate(newest=Max("id")), list(live), health.trouble(), fleet.states()
+        return newest_event(), _progress(), health.trouble(), fleet.states()
     except DatabaseError as error:
         if health.note_storage_fault(error):
             return health.current_alert()
@@ -102,7 +106,7 @@ def _review(present: list[Watcher]) -> tuple[list[Watcher], object]:
     """Those whose credential has lapsed, and a value that differs whenever a portal might."""
     try:
         # The admin site renames a tenant with no event.
-        mark = Event.objects.aggregate(newest=Max("id")), list(Tenant.objects.values_list("name"))
+        mark = newest_event(), list(Tenant.objects.values_list("name"))
         return [watcher for watcher in present if watcher.admit() != watcher.subject], mark
     except DatabaseError as error:
         if health.note_storage_fault(error):

@@ -7,6 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from cockpit.founder import refreshes
 from cockpit.views import layouts
 from kanban.errors import NotFoundError, UsageError
 from kanban.models import Card, Link, Run, SavedView, Status
@@ -184,3 +185,19 @@ def test_a_saved_view_is_offered_replaced_and_deleted(board, founder):
     assert not SavedView.objects.exists()
     with pytest.raises(NotFoundError, match="has no view Stuck"):
         board.do("delete-view", name="Stuck")
+
+
+def test_pages_that_refresh_together_share_one_drawing_and_never_a_stale_one(board, founder, monkeypatch):
+    monkeypatch.setattr(refreshes, "FRESH_SECONDS", 3600)
+    drawn, lay_out = [], layouts.lay_out
+    monkeypatch.setattr(layouts, "lay_out", lambda *arguments: drawn.append(1) or lay_out(*arguments))
+
+    def refresh(query=""):
+        return founder.get(f"/b/main/?shared=1&{query}", headers={"X-Refresh": "1"}).text
+
+    card = board.card("Before")
+    assert all("Before" in refresh() for _ in range(3))
+    assert len(drawn) == 1
+    assert "Before" not in refresh("status=done")
+    board.do("edit", card, title="After")
+    assert "After" in refresh()

@@ -16,6 +16,7 @@ class Machine(models.Model):
     version = models.CharField(max_length=64, blank=True)
     engines = models.JSONField(default=list)
     labels = models.JSONField(default=list)
+    unready = models.JSONField(default=dict)  # By name, what its own Hermes lacks for members of teams.
     trouble = models.TextField(blank=True)  # Why it can take no work.
 
     # What founders decided.

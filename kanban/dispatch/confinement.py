@@ -16,6 +16,7 @@ from kanban.models import Card, Run, WorkspaceKind
 from kanban.prepared import prepared
 from kanban.teams.folder import team_folder
 from kanban.workspaces import hands_off
+from kanban.workspaces.location import shared_location
 from profiles.engines.base import TEMP_FOLDER, Assignment
 from profiles.hermes_home import hermes_root
 from profiles.models import Profile
@@ -59,7 +60,7 @@ def for_agent(argv: list[str], run: Run, assignment: Assignment, environment: di
     files = (file for file in (program, *named) if not Path(file).is_relative_to(assignment.workspace))
     readable = [assignment.folder, *(path for file in files for path in _installation(file))]
     if run.is_planning and run.about.workspace_kind == WorkspaceKind.DIR:
-        readable.append(Path(run.about.workspace_path))
+        readable.append(shared_location(run.about))
     state = _engine_state(run.engine, environment)
     profiles_state = [*state, *(folder / "profiles" / run.lender for folder in state)]
     mounts = _shown(_READ, readable) | _shown(_WRITE, [*state, assignment.folder / TEMP_FOLDER])

@@ -25,6 +25,7 @@ from kanban.prepared import prepared
 from kanban.redaction import masker
 from kanban.transaction import announce, write
 from kanban.workspaces.base import Prepared, WorkspaceError
+from kanban.workspaces.location import shared_location
 from kanban.workspaces.removal import remove_tree
 from profiles.engines import engine_named
 from profiles.engines.base import Assignment
@@ -245,8 +246,9 @@ def _drop_pieces(run: Run) -> None:
 
 
 def _users_folder(run: Run) -> str:
-    in_folder = run.about.workspace_kind == WorkspaceKind.DIR
-    return run.about.workspace_path if in_folder and run.engine in _CONFINED else ""
+    """Among several machines, another worker may have it."""
+    in_folder = run.about.workspace_kind == WorkspaceKind.DIR and run.about.files_on_id in (None, run.machine_id)
+    return str(shared_location(run.about)) if in_folder and run.engine in _CONFINED else ""
 
 
 def _furnish(run: Run, folder: Path) -> str:

@@ -160,7 +160,7 @@ class Slots:
             if not profile.engine:
                 reason = f"{profile.name} has no engine. Give it one in the admin site, or hand the card off."
                 yield Hold(Q(assignee=profile.name) & _NEEDS_AN_AGENT, reason, endless=True)
-        yield from readiness.holds(self._limited_profiles)
+        yield from self._not_set_up()
         if not self._accounts_out:
             return
         for profile in Profile.objects.exclude(engine="").prefetch_related("variables", "fallbacks__lender__variables"):
@@ -173,6 +173,9 @@ class Slots:
             elif isinstance(cause := causes[0], Question):
                 reason = f"Held by the wormhole on {cause.wormhole.card_id}: {cause.text.splitlines()[0]}"
                 yield Hold(cards, reason, plans=plans)
+
+    def _not_set_up(self) -> Iterator[Hold]:
+        return readiness.holds(self._limited_profiles)
 
     def _own_state(self) -> Iterator[Hold]:
         if stopping := [run.card_id for run in self.live if run.stopped_by and run.card_id]:

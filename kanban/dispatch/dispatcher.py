@@ -111,9 +111,12 @@ class Dispatcher:
 
     def _claim_cards(self, machine: Machine) -> None:
         for _ in range(machine.max_runs - len(self.live)):
-            if not _any_ready() or not (run := claim_next(machine)):
+            if not self._may_find_a_card(machine) or not (run := claim_next(machine)):
                 return
             self._supervise(run)
+
+    def _may_find_a_card(self, machine: Machine) -> bool:
+        return bool(_any_ready())
 
     def _notice_plans(self, machine: Machine) -> None:
         """After the claims, so that no card waits for these queries."""

@@ -55,6 +55,10 @@ class Slots:
         self.max_runs = max_runs
         self.machine_is_full = sum(run.machine_id == machine_id for run in self.live) >= max_runs
 
+    def has_a_card(self) -> bool:
+        """Unlike `next_card`, it may be asked without the write lock."""
+        return Card.objects.filter(_EVERY_CARD, *(~hold.cards for hold in self.holds)).exists()
+
     def next_card(self) -> Card | None:
         """The highest priority. Within it boards take turns, then profiles, and then the older card goes first."""
         if self.machine_is_full:

@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import partial
 
 from django.conf import settings
+from django.db import IntegrityError
 from django.db.models import Q, QuerySet
 
 from kanban.actor import DISPATCHER
@@ -21,15 +22,20 @@ from kanban.folders import home, machine_id, runs_root
 from kanban.jobs import ON_ANY_MACHINE, ON_EVERY_MACHINE, enqueue
 from kanban.lifecycle.events import record_general, update
 from kanban.machines import fleet, silence
-from kanban.models import Job, Machine
+from kanban.machines.placement import slots_on
+from kanban.models import Job, Machine, Run
 from kanban.models.job import JobTurn
 from kanban.models.machine import Cluster
 from kanban.prepared import prepared
-from kanban.transaction import announce, fenced, write
+from kanban.transaction import announce, check_fence, fenced, write
 
 logger = logging.getLogger(__name__)
 
 _machine = prepared(lambda machine: Machine.objects.filter(id=machine))
+# No row, for a run that a restored database does not know.
+_reclaimed_from = prepared(
+    lambda machine, run: Run.objects.filter(id=run, machine=machine).values_list("machine__reclaimed", flat=True)
+)
 _turn = prepared(lambda key, machine: JobTurn.objects.filter(key=key, machine=machine).values_list("key"))
 
 
@@ -172,9 +178,18 @@ class WorkerDispatcher(Dispatcher):
         if fleet.takes_work(machine):
             super()._claim_cards(machine)
 
+    def _may_find_a_card(self, machine: Machine) -> bool:
+        """Every worker looks after each commit, so one that would find nothing must not queue for the write lock."""
+        return super()._may_find_a_card(machine) and slots_on(machine).has_a_card()
+
     def _see_through(self, supervisor: Supervisor) -> None:
-        with fenced(lambda: str(supervisor.run.id) not in _machine(machine_id())[0].reclaimed):
-            super()._see_through(supervisor)
+        run_id = supervisor.run.id
+        with fenced(lambda: any(str(run_id) not in taken for taken in _reclaimed_from(machine_id(), run_id))):
+            try:
+                super()._see_through(supervisor)
+            except IntegrityError:
+                check_fence()  # Logs are stored without the lock, so they may be first to find that the run has gone.
+                raise
 
     def _next_jobs(self) -> list[tuple[int, str, datetime]]:
         """One that drains still does what no other worker can."""

@@ -11,6 +11,7 @@ from kanban.flow.execute import execute
 from kanban.flow.notifying import AddDestination, SetNotifications
 from kanban.models import Destination, Job
 from kanban.notifications import messages, needs
+from kanban.visits import newest_event
 
 
 class DestinationForm(VerbForm):
@@ -42,7 +43,7 @@ def page(request: HttpRequest) -> HttpResponse:
 @require_safe
 def news(request: HttpRequest) -> HttpResponse:
     """For the tab's title and the browser's own notifications. `after` is the `cursor` of the last answer."""
-    founder, after, newest = actor_of(request).name, request.GET.get("after", ""), needs.newest_event()
+    founder, after, newest = actor_of(request).name, request.GET.get("after", ""), newest_event()
     found = needs.begun_between(founder, int(after), newest) if after.isdecimal() and len(after) < 18 else []
     message = messages.for_a_browser(found) if found else None
     return JsonResponse({"count": needs.count_for(founder), "cursor": newest, "message": message})

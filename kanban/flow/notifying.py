@@ -15,6 +15,7 @@ from kanban.notifications import needs, sending
 from kanban.notifications.needs import KINDS
 from kanban.queries.documents import epoch
 from kanban.queries.texts import table
+from kanban.visits import newest_event
 from profiles.models import Profile
 
 MAX_DESTINATIONS = 10
@@ -41,7 +42,7 @@ class AddDestination(Command):
             raise RefusalError(f"You have {MAX_DESTINATIONS} destinations, which is the limit. Remove one first.")
         fields = {"url": self.url.strip(), "service": self._service, "error": "", "sent_at": None}
         destination, _ = Destination.objects.update_or_create(
-            fields, fields | {"cursor": needs.newest_event()}, profile_id=actor.name, name=self.name
+            fields, fields | {"cursor": newest_event()}, profile_id=actor.name, name=self.name
         )
         enqueue("notify", key=str(destination.id), destination=destination.id)
         record_general(None, actor, "destination_added", name=self.name, service=self._service)

@@ -7,6 +7,7 @@ from django.utils import timezone
 from kanban.models import Destination, Job
 from kanban.notifications import messages, needs, sending
 from kanban.transaction import write
+from kanban.visits import newest_event
 
 LOOK_EVERY = timedelta(seconds=5)
 # A burst is waited out, but not for ever; and one message is not followed at once by the next.
@@ -24,7 +25,7 @@ def run(job: Job) -> timedelta | None:
     destination = row.select_related("profile__user").first()
     if destination is None:
         return None
-    newest, now = needs.newest_event(), timezone.now()
+    newest, now = newest_event(), timezone.now()
     if newest == destination.cursor:
         return LOOK_EVERY
     user = destination.profile.user

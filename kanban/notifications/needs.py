@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from kanban.models import Board, Card, Event, Landing, Lane, Plan, PlanState, Question, Status, Subscription
 from kanban.models.card import UNFINISHED
@@ -37,10 +37,6 @@ class Need:
     detail: str
     path: str
     since: datetime
-
-
-def newest_event() -> int:
-    return int(Event.objects.aggregate(newest=Max("id", default=0))["newest"])
 
 
 def kinds_of(founder: str) -> list[str]:

@@ -14,6 +14,7 @@ from kanban.jobs import notify
 from kanban.jobs.runner import run_job
 from kanban.models import Destination, Event, Job, Landing, Outcome, Receipt
 from kanban.notifications import needs, sending
+from kanban.visits import newest_event
 from profiles.models import Profile
 from tests.insights.services import SECRET
 from tests.support.cockpit import free_port
@@ -83,7 +84,7 @@ def test_what_needs_nobody_is_not_told(board, hook):
     board.do("archive-board", slug="old")
     turn()
     assert hook.received == []
-    assert Destination.objects.get().cursor == needs.newest_event()
+    assert Destination.objects.get().cursor == newest_event()
 
 
 def test_each_founder_has_their_own_kinds_and_destinations(board, hook, mailbox):

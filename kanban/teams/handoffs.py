@@ -7,7 +7,7 @@ from kanban.flow.fields import MAX_TEXT
 from kanban.lifecycle.events import record, update
 from kanban.lifecycle.graph import add_link, path_between
 from kanban.lifecycle.moves import reconsider
-from kanban.models import Board, Card, Run
+from kanban.models import Board, Card, Lane, Run
 from kanban.models.card import CrewStep
 from kanban.teams import loop, verdicts
 from kanban.teams.seats import Crew, crew_on
@@ -44,6 +44,11 @@ def existing_or_due(board: Board, wish: Wish, actor: Actor) -> Card | None:
 def place(card: Card, actor: Actor) -> None:
     """Gives a new card its part in the loop."""
     crew, run = crew_on(card.board), actor.run
+    if crew and crew.tests(card.assignee_id):
+        _take_as_qa(card, crew, actor)
+    if crew and run and _is_built_outside(card, crew, run):
+        update(card, crew_step=CrewStep.BUILD)
+        return
     if not loop.is_built(card, crew):
         return
     if run is None or not run.own_card.is_qa or _has_passed(run):
@@ -53,6 +58,22 @@ def place(card: Card, actor: Actor) -> None:
     card.parent_links.all().delete()
     add_link(run.own_card, card)
     reconsider(card)
+
+
+def _take_as_qa(card: Card, crew: Crew, actor: Actor) -> None:
+    """For work that waits with no QA card. Failed work is checked again only if a founder asks."""
+    parents = list(Card.objects.filter(child_links__child=card)[:2])
+    if len(parents) != 1 or not loop.is_stalled(build := parents[0].original):
+        return
+    if (actor.run is None or loop.unchecked(build)) and loop.waiting_child(parents[0], [card.assignee_id or ""]):
+        loop.qa_for(parents[0], crew, actor)
+
+
+def _is_built_outside(card: Card, crew: Crew, run: Run) -> bool:
+    """Otherwise a member could have the code changed, with no QA, by naming any other agent."""
+    owner, ours = card.assignee, crew.has(run.profile) or bool(run.own_card.crew_step)
+    codes = owner and owner.engine and owner.changes_code and not (owner.is_reviewer or crew.has(owner.name))
+    return bool(crew.testers and ours and codes and card.lane == Lane.FOUNDERS)
 
 
 def _qa_card(crew: Crew, wish: Wish, actor: Actor) -> Card | None:

@@ -28,6 +28,7 @@ _QA_BRIEF = (
     "Start the app, and try every acceptance check of {build} on it while it runs. Reading the code is not enough. "
     "Mend nothing."
 )
+_IF_IT_NEEDS_THEM = "If it needs them, reopen the card."
 
 
 def finish(card: Card, actor: Actor, run: Run | None) -> bool:
@@ -64,13 +65,17 @@ def open_rework(build: Card) -> Card | None:
     return build.follow_ups.filter(crew_step=CrewStep.REWORK, status__in=UNFINISHED).first()
 
 
+def is_stalled(build: Card) -> bool:
+    return build.unshipped and build.status == Status.DONE and not (open_qa(build) or open_rework(build))
+
+
 def qa_for(built: Card, crew: Crew, actor: Actor, **written: Any) -> Card:
     """The one QA card of a Build or rework card. `written` are fields for it, if it has to be made."""
     build = built.original
     if existing := open_qa(build):
         return existing
     part: dict[str, Any] = {"reviews": build, "crew_step": CrewStep.QA}
-    if offered := _waiting_child(built, [member.profile_id for member in crew.testers]):
+    if offered := waiting_child(built, [member.profile_id for member in crew.testers]):
         update(offered, **part, **_adopted_by(build))
         pins.inherit(offered)
         record(offered, DISPATCHER, "joined_loop", step="QA", build=build.id)
@@ -83,11 +88,11 @@ def qa_for(built: Card, crew: Crew, actor: Actor, **written: Any) -> Card:
     return create_card(actor, parents=[built], **part | reviews.like(build) | written)
 
 
-def ship(build: Card, actor: Actor, **says: Any) -> None:
+def ship(build: Card, actor: Actor, *, in_doubt: bool = False, **says: Any) -> None:
     _drop_open_steps(build, actor)
     update(build, shipped_at=timezone.now())
     record(build, actor, "shipped", **says)
-    if build.board.auto_merge and build.unmerged:
+    if build.board.auto_merge and build.unmerged and not in_doubt:
         reviews.request_landing(build, actor)
 
 
@@ -95,6 +100,9 @@ def restart(card: Card, actor: Actor) -> None:
     """Before a done Build card goes back to its owner. What QA said, or was about to say, is of older work."""
     if card.crew_step == CrewStep.BUILD and card.status == Status.DONE:
         _drop_open_steps(card, actor)
+        wormhole = card.open_wormhole if card.shipped_at else None
+        if wormhole and not wormhole.questions.exclude(text__endswith=_IF_IT_NEEDS_THEM):
+            wormholes.close(card, actor)
         update(card, shipped_at=None)
 
 
@@ -113,7 +121,7 @@ def make_missing_cards(team: Team) -> list[Card]:
     if not crew.testers:
         return []
     _take_in_older_work(crew)
-    orphans = (built for build in unshipped(team).filter(status=Status.DONE) if (built := _unchecked(build)))
+    orphans = (built for build in unshipped(team).filter(status=Status.DONE) if (built := unchecked(build)))
     return [qa_for(built, crew, DISPATCHER) for built in orphans]
 
 
@@ -133,7 +141,7 @@ def _take_in_older_work(crew: Crew) -> None:
             record(card, DISPATCHER, "joined_loop", step="Build", build=card.id)
 
 
-def _unchecked(build: Card) -> Card | None:
+def unchecked(build: Card) -> Card | None:
     """Its newest finished Build or rework card, if no QA has followed that or is about to."""
     if open_qa(build) or open_rework(build):
         return None
@@ -150,14 +158,17 @@ def _take_verdict(qa: Card, crew: Crew | None, actor: Actor, run: Run | None) ->
     _move_to_done(qa, actor, run)
     if verdict == verdicts.FAIL:
         return _send_to_rework(build, qa, crew, actor)
-    if edited := run and qa.events.filter(run=run, kind="edits_set_aside").first():
+    # After a fault, the verdict is taken by a later run that has no agent.
+    judging = run and qa.runs.exclude(engine="").order_by("id").last()
+    if edited := judging and qa.events.filter(run=judging, kind="edits_set_aside").first():
+        then = ", and merge the work yourself" * build.unmerged
         text = (
             f"{qa.id} passed this work, but these files had changed in its copy: {edited.payload['reason']}. "
-            "Those changes are not in the work. If the app only writes them as it runs, collapse this. "
-            "If it needs them, reopen the card."
+            f"Those changes are not in the work. If the app only writes them as it runs, collapse this{then}. "
+            f"{_IF_IT_NEEDS_THEM}"
         )
         wormholes.ask(build, DISPATCHER, text, blocking=False)
-    return ship(build, actor, qa=qa.id)
+    return ship(build, actor, in_doubt=bool(edited), qa=qa.id)
 
 
 def _send_to_rework(build: Card, qa: Card, crew: Crew | None, actor: Actor) -> None:
@@ -165,7 +176,7 @@ def _send_to_rework(build: Card, qa: Card, crew: Crew | None, actor: Actor) -> N
     part: dict[str, Any] = {"reworks": build, "crew_step": CrewStep.REWORK, "feedback": repro}
     inherited = {name: getattr(build, name) for name in ("skills", "max_runtime", "max_retries")}
     builder = _builder_of(build, crew)
-    rework = _waiting_child(qa, [member.profile_id for member in crew.builders] if crew else [])
+    rework = waiting_child(qa, [member.profile_id for member in crew.builders] if crew else [])
     if rework:
         update(rework, assignee=builder, **part, **_adopted_by(build))
         pins.inherit(rework)
@@ -195,7 +206,7 @@ def _builder_of(build: Card, crew: Crew | None) -> Profile | None:
     return crew.builders[0].profile if crew and crew.builders else None
 
 
-def _waiting_child(card: Card, owners: list[str]) -> Card | None:
+def waiting_child(card: Card, owners: list[str]) -> Card | None:
     """One that waits for others too, or has work of its own, is about more than this card."""
     children = Card.objects.filter(parent_links__parent=card, assignee__in=owners, branch="", **UNSTARTED)
     for child in children.filter(reviews=None, reworks=None, crew_step=None).order_by("created_at"):

@@ -14,7 +14,6 @@ from kanban.plans import accepting, proposing
 from kanban.plans.templates import Step, Template
 from kanban.teams.folder import team_folder
 from kanban.teams.seats import Crew, Kind, crew_of, crew_on, kind_of
-from profiles.models import EngineName
 
 _ABOUT = {
     Kind.PIPELINE: "A pipeline: an idea goes to each member in turn.",
@@ -25,8 +24,6 @@ _LOOP = (
     "Every finished Build card gets QA, a FAIL gets rework, and only a PASS or a founder ships the work. "
     "Spec and QA cannot change the code. To start the app, QA is allowed to run commands and use the network."
 )
-# Without these, the engine lets its agent run no server, or not reach one.
-_TO_START_AN_APP: dict[str, list[str]] = {EngineName.CLAUDE: ["Bash"], EngineName.CODEX: ["network"]}
 
 _TURN = "Do your part of the goal, from what the cards before this one hand on. Leave your result for the next."
 _SPEC = "Turn the goal into something buildable: the story, the acceptance checks, and what is left out. Write no code."
@@ -37,16 +34,14 @@ _GATHER = "Bring the others' results together into the one that the goal asks fo
 
 
 def set_up(team: Team) -> None:
-    """Once the members exist, at install and at each upgrade. A workspace or a rule that a founder changed stays."""
+    """Once the members exist, at install and at each upgrade. A workspace that a founder changed stays."""
     board, crew = team.board, crew_of(team)
     if not board.crewed:
         update(board, crewed=True)
         follow_repository(board)
     for member in crew.members if crew.testers else []:
-        profile = member.profile
-        if member.role in (SPEC_ROLE, QA_ROLE) and profile.changes_code:
-            rules = _TO_START_AN_APP.get(profile.engine, []) if member.role == QA_ROLE else []
-            update(profile, changes_code=False, allowed_tools=[*dict.fromkeys([*profile.allowed_tools, *rules])])
+        if member.role in (SPEC_ROLE, QA_ROLE):
+            update(member.profile, changes_code=False)
 
 
 def follow_repository(board: Board) -> None:

@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -50,20 +51,35 @@ def make_copy(card: Card) -> Prepared:
 def tell_of_checkout(card: Card) -> None:
     """After a run in a copy or a QA card's checkout, neither of which is ever committed."""
     if works_on_a_copy(card):
-        tell_of_edits(card, _edits_to_copy(card))
+        _look_through_copy(card)
     elif card.is_qa and card.reviews and card.reviews.commit:
         from kanban.workspaces import setting_aside  # GitPython is slow to import.
 
         tell_of_edits(card, setting_aside.edits_to_review(card, card.reviews.commit))
 
 
-def _edits_to_copy(card: Card) -> list[str]:
-    """The project's own files that the run changed or deleted."""
+def _look_through_copy(card: Card) -> None:
+    """Tells which of the project's own files the run changed or deleted, and keeps only what the run wrote."""
     if not _listing(card).exists():
-        return []
-    source, copy = shared_location(card), location(card)
-    touched = [name for name, stamp in json.loads(_listing(card).read_text()).items() if _stamp(copy / name) != stamp]
-    return sorted(set(touched) - set(filecmp.cmpfiles(source, copy, touched, shallow=False)[0]))
+        return
+    source, copy, stamps = shared_location(card), location(card), json.loads(_listing(card).read_text())
+    touched = [name for name, stamp in stamps.items() if _is_code(Path(name)) and _stamp(copy / name) != stamp]
+    tell_of_edits(card, sorted(set(touched) - set(filecmp.cmpfiles(source, copy, touched, shallow=False)[0])))
+    if card.verify_command or copy.is_symlink():
+        return
+    _listing(card).unlink()  # First, or after a crash what goes now would count as the run's edits.
+    # Walked, and not taken from the listing: the run may have put a link to the real folder in a folder's place.
+    for folder, _, names in os.walk(copy, topdown=False):
+        with suppress(OSError):
+            for file in (Path(folder, name) for name in names):
+                if stamps.get(str(file.relative_to(copy))) == _stamp(file):
+                    file.unlink()
+            if Path(folder) != copy:
+                Path(folder).rmdir()
+
+
+def _is_code(name: Path) -> bool:
+    return _NOT_CODE.isdisjoint(name.parts) and name.suffix != ".log"
 
 
 def tell_of_edits(card: Card, files: list[str], **more: str) -> None:
@@ -105,7 +121,7 @@ def _folders(paths: Iterable[str | Path]) -> list[Path]:
 
 
 def _copy_tree(source: Path, copy: Path) -> dict[str, list[int] | None]:
-    """Links stay links, and sockets and pipes are left out. Returns the stamp of each file that is code."""
+    """Links stay links, and sockets and pipes are left out. Returns the stamp of each file."""
     stamps, files, size, data_folder = {}, 0, 0, home().resolve()
     pending = [Path()] if source.is_dir() else []
     while pending:
@@ -125,8 +141,7 @@ def _copy_tree(source: Path, copy: Path) -> dict[str, list[int] | None]:
                         f"{MAX_FILES:,} files or {MAX_BYTES >> 30} GiB. Give the card a smaller folder, or a worktree."
                     )
                 shutil.copy2(entry.path, copy / name)
-                if _NOT_CODE.isdisjoint(name.parts) and name.suffix != ".log":
-                    stamps[str(name)] = _stamp(copy / name)
+                stamps[str(name)] = _stamp(copy / name)
     return stamps
 
 

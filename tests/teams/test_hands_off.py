@@ -1,12 +1,14 @@
 """A profile that may not change code, in each kind of workspace."""
 
 import os
+import shutil
 
 import pytest
 
+from kanban.flow.execute import execute
+from kanban.flow.people import CreateProfile
 from kanban.workspaces import hands_off, life
 from kanban.workspaces.base import WorkspaceError
-from profiles.models import Profile
 from tests.support.board import fresh
 from tests.support.git import Repo, make_repository
 from tests.teams.crews import BUILDER, PASS, QA, PlayedCrew
@@ -14,7 +16,7 @@ from tests.teams.crews import BUILDER, PASS, QA, PlayedCrew
 
 @pytest.fixture
 def tester(board):
-    Profile.objects.create(name="tester", engine="command", command="true", changes_code=False)
+    execute(CreateProfile(name="tester", engine="command", command="true", changes_no_code=True), board.owner)
 
 
 @pytest.fixture
@@ -43,6 +45,20 @@ def test_in_a_shared_folder_it_works_on_a_copy_and_a_founders_edits_meanwhile_st
     assert project.read("draft.py") == "the founder went on"
     assert card.attachments.get().path.read_text() == "It works."
     assert edits_of(card)["reason"] == "app.py, old.py"
+    assert sorted(file.name for file in copy.path.iterdir()) == ["app.py", "report.txt"]
+
+
+@pytest.mark.usefixtures("tester")
+def test_thinning_a_copy_follows_no_link_and_can_be_repeated(board, project):
+    project.write({"src/page.py": "built"})
+    card = board.running(assignee="tester", workspace=f"dir:{project}").card
+    copy = life.prepare(card).path
+    shutil.rmtree(copy / "src")
+    (copy / "src").symlink_to(project.path / "src")
+    life.snapshot(card)
+    life.snapshot(card)
+    assert project.read("src/page.py") == "built"
+    assert not card.events.filter(kind="edits_set_aside")
 
 
 @pytest.mark.usefixtures("tester")

@@ -7,6 +7,7 @@ import pytest
 from cockpit.teams import installing
 from cockpit.teams.proposal import propose
 from kanban.actor import OWNER
+from kanban.dispatch.agent import Agent
 from kanban.errors import RefusalError
 from kanban.flow.execute import execute
 from kanban.flow.teams import ExportTeam, InstallTeam, RemoveTeam, SetUpTeam, ShowTeam
@@ -14,6 +15,7 @@ from kanban.models import Board, Event, Team
 from kanban.queries.context import context_for
 from kanban.teams import topologies
 from kanban.teams.folder import team_folder
+from kanban.workspaces.base import Prepared
 from profiles.models import Profile, Skill, Variable
 from tests.support.board import fresh
 from tests.support.programs import SHARED
@@ -179,11 +181,30 @@ def test_members_copy_a_profile_and_a_key_never_follows_to_another_endpoint():
     assert Profile.objects.get(name="crew-spec").environment == {"ANTHROPIC_API_KEY": KEY}
 
 
-def test_qa_that_moves_to_another_engine_gets_what_it_needs_there_and_still_changes_no_code():
+def test_qa_may_start_the_app_on_its_present_engine_only_on_the_teams_board_and_while_there_is_a_team(board):
+    def rules(slug, name="crew-qa"):
+        run = board.running(board=slug, assignee=name)
+        allowed = Agent(run).assignment(Prepared(team_folder("crew")), "").allowed_tools
+        board.complete(run)
+        return allowed
+
     install(team_pack())
     installing.install(SetUpTeam(slug="crew", engine="claude"), OWNER)
-    qa = Profile.objects.get(name="crew-qa")
-    assert (qa.command, qa.changes_code, "Bash" in qa.allowed_tools) == ("", False, True)
+    assert not Profile.objects.get(name="crew-qa").changes_code
+    assert [rules("crew"), rules("main"), rules("crew", "crew-spec")] == [["Bash"], [], []]
+    Profile.objects.filter(name="crew-qa").update(engine="codex")
+    assert rules("crew") == ["network"]
+    execute(RemoveTeam(slug="crew"), OWNER)
+    assert rules("crew") == []
+
+
+def test_a_profile_that_changed_no_code_before_it_joined_still_does_not_once_the_team_is_removed():
+    Profile.objects.create(name="crew-qa", engine="command", command="true", changes_code=False)
+    install(team_pack())
+    assert not install_reply(team_pack()).data["changed"]
+    install(team_pack(shared={"memory": ["Newer."]}))
+    execute(RemoveTeam(slug="crew"), OWNER)
+    assert [profile.name for profile in Profile.objects.filter(changes_code=False)] == ["crew-qa"]
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ from profiles.models import Profile, Skill, Variable
 _TEAM_FIELDS = ("name", "description", "topology", "handoffs", "memory")
 _PROFILE_FIELDS = ("description", "instructions")
 _ON_DISK = ("file/", "folder/")
+# In a baseline, a member that could not change code before it joined, and so still may not when it leaves.
+_HANDS_OFF = "hands-off/"
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ def wanted_by(blueprint: Blueprint) -> Values:
 def changes_for(blueprint: Blueprint, team: Team | None) -> list[Change]:
     names = {seat.name for seat in blueprint.seats}
     here = _held_by(team, names)
-    base = {key: value for key, value in (team.baseline if team else {}).items() if not key.startswith(_ON_DISK)}
+    baseline = team.baseline if team else {}
+    base = {key: value for key, value in baseline.items() if not key.startswith((*_ON_DISK, _HANDS_OFF))}
     shared = {skill["name"] for skill in (team.blueprint.get("skills", []) if team else [])}
     for key in list(base):
         kind, name, *rest = key.split("/", 2)
@@ -76,7 +79,7 @@ def changes_for(blueprint: Blueprint, team: Team | None) -> list[Change]:
         if kind != "team" and (deleted or (name not in names and own)):
             del base[key]
     others = Team.objects.exclude(slug=blueprint.slug).values_list("baseline", flat=True)
-    needed = {key for baseline in others for key in baseline if key.startswith(("skill/", "profile/"))}
+    needed = {key for other in others for key in other if key.startswith(("skill/", "profile/"))}
     changes = compare(base, here, wanted_by(blueprint))
     return [change for change in changes if change.action != "remove" or change.key not in needed]
 
@@ -90,15 +93,14 @@ def store(order: Order, actor: Actor) -> Team:
     CreateBoard(slug=blueprint.slug, name=blueprint.name, description=about).run(actor)
     team = earlier or Team.objects.create(slug=blueprint.slug, board_id=blueprint.slug)
     had_qa, bound = team.members.filter(role=QA_ROLE).exists(), _kept_from_code()
+    hands_off = Profile.objects.filter(name__in=[seat.name for seat in blueprint.seats], changes_code=False)
+    own = {_HANDS_OFF + profile.name: True for profile in hands_off.exclude(name__in=bound)}
     for name, setting in order.settings.items():
-        if name in bound and team.members.filter(profile=name).exclude(profile__engine=setting.engine).exists():
-            # `set_up` binds it again, with the permissions that its new engine needs.
-            Profile.objects.filter(name=name).update(changes_code=True)
         _set_engine(name, setting, actor)
     for change in changes:
         if change.action != "keep":
             _apply(team, change)
-    baseline = wanted_by(blueprint) | order.files
+    baseline = wanted_by(blueprint) | order.files | own
     update(team, blueprint=blueprint.model_dump(mode="json"), baseline=baseline, stamp=order.stamp)
     _let_change_code(bound)
     topologies.set_up(team)
@@ -126,8 +128,9 @@ def remove(team: Team, actor: Actor) -> None:
 
 
 def _kept_from_code() -> set[str]:
+    """Those who are so only because of their seats."""
     seats = Member.objects.filter(role__in=(SPEC_ROLE, QA_ROLE), team__members__role=QA_ROLE)
-    return set(seats.values_list("profile", flat=True))
+    return {name for name, held in seats.values_list("profile", "team__baseline") if _HANDS_OFF + name not in held}
 
 
 def _let_change_code(bound_before: set[str]) -> None:

@@ -1,6 +1,7 @@
 """What a routine does when it fires. All of it is under the write lock."""
 
 from collections.abc import Callable
+from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -69,7 +70,7 @@ def _make_card(routine: Routine, actor: Actor, regardless: bool) -> Result:
     owner = Profile.objects.filter(name=routine.assignee).exclude(user__is_active=False).first()
     if contracts.needs_input(routine.board, routine.assignee):
         owner = None
-    workspace = split_workspace(routine.board.default_workspace)
+    workspace: dict[str, Any] = split_workspace(routine.board.default_workspace)
     card = create_card(actor, board=routine.board, title=routine.title, body=routine.body, assignee=owner, **workspace)
     handoffs.place(card, actor)
     update(routine, last_card=card)

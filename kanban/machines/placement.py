@@ -64,6 +64,7 @@ def facts_of(card: Card) -> dict[str, Any]:
 class Needs:
     engine: str  # Empty for a run that only takes a card through its gates.
     labels: frozenset[str]
+    profile: str = ""
 
     def met_by(self, worker: Machine) -> bool:
         return (not self.engine or self.engine in worker.engines) and self.labels <= set(worker.labels)
@@ -90,7 +91,7 @@ class ClusterSlots(Slots):
 
     def needs_of(self, owner: Profile, tried: Iterable[str] = (), labels: Iterable[str] = ()) -> Needs:
         engine = lender_for(self, owner, tried).engine if self.usable_chain(owner) else owner.engine
-        return Needs(engine, frozenset([*owner.labels, *labels]))
+        return Needs(engine, frozenset([*owner.labels, *labels]), owner.name)
 
 
 class WorkerSlots(ClusterSlots):
@@ -167,6 +168,10 @@ class FleetSlots(ClusterSlots):
         profile = Profile.objects.filter(name=planner).first() or Profile(name=planner)
         return super().hold_on_planner(planner, board, lineage) or self._anywhere(self.needs_of(profile))
 
+    def _not_set_up(self) -> Iterator[Hold]:
+        """What this machine's Hermes has says nothing of the workers'."""
+        return iter(())
+
     def _held_by_a_silent_worker(self, card_id: str) -> Hold | None:
         hosts = {run.machine_id for run in self.live if run.card_id == card_id}
         for worker in self.workers:
@@ -185,12 +190,17 @@ class FleetSlots(ClusterSlots):
             return Hold(Q(), f"{opening} does not have {needs}. {way_out}", endless=True)
         if (state := fleet.state_of(worker, self.time)) != fleet.State.ACTIVE:
             return Hold(Q(), f"{opening} is {state}. {way_out}")
+        if needs.profile in worker.unready:
+            return _until_set_up(needs.profile, worker)
         return Hold(Q(), f"{opening} is full.") if self._is_full(worker) else None
 
     def _anywhere(self, needs: Needs) -> Hold | None:
         if not (able := [worker for worker in self.workers if needs.met_by(worker)]):
             lack = f"No worker has {needs}." if str(needs) else "There is no worker."
             return Hold(Q(), f"{lack} Start one with `{needs.command}`.", endless=True)
+        if all(needs.profile in worker.unready for worker in able):
+            return _until_set_up(needs.profile, able[0])
+        able = [worker for worker in able if needs.profile not in worker.unready]
         states = {worker.name: fleet.state_of(worker, self.time) for worker in able}
         if any(states[worker.name] == fleet.State.ACTIVE and not self._is_full(worker) for worker in able):
             return None
@@ -200,3 +210,10 @@ class FleetSlots(ClusterSlots):
 
     def _is_full(self, worker: Machine) -> bool:
         return self.load[worker.id] >= worker.max_runs
+
+
+def _until_set_up(profile: str, worker: Machine) -> Hold:
+    way = "Run `cockpit team install` or `cockpit team set-up` on that machine."
+    return Hold(
+        Q(), f"{profile} needs set-up on the worker {worker.name}: {worker.unready[profile]}. {way}", endless=True
+    )

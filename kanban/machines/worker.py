@@ -27,7 +27,9 @@ from kanban.models import Job, Machine, Run
 from kanban.models.job import JobTurn
 from kanban.models.machine import Cluster
 from kanban.prepared import prepared
+from kanban.teams.packs import readiness
 from kanban.transaction import announce, check_fence, fenced, write
+from profiles.models import Profile
 
 logger = logging.getLogger(__name__)
 
@@ -139,11 +141,14 @@ class WorkerDispatcher(Dispatcher):
         return self.worker
 
     def _call_in(self) -> None:
-        trouble = self._trouble()
+        trouble, members = self._trouble(), Profile.objects.filter(readiness.HERMES_MEMBERS)
+        needs = {member.name: readiness.need_of(member) for member in members.prefetch_related("variables")}
+        unready = {name: need for name, need in needs.items() if need}
         with write(quietly=True):
             (worker,) = _machine(machine_id())
             now = fleet.database_time()
-            if trouble != worker.trouble or not worker.last_contact or fleet.is_silent(worker, now):
+            has_news = (trouble, unready) != (worker.trouble, worker.unready)
+            if has_news or not worker.last_contact or fleet.is_silent(worker, now):
                 announce()
             if trouble and trouble != worker.trouble:
                 logger.warning("This worker takes no new work. %s", trouble)
@@ -152,7 +157,7 @@ class WorkerDispatcher(Dispatcher):
                 update(worker, name=f"{worker.name}-{worker.id[:4]}" if taken else worker.name)
                 for kind in ON_EVERY_MACHINE:
                     enqueue(kind, on=worker.id)
-            update(worker, seen_at=now, last_contact=now, trouble=trouble)
+            update(worker, seen_at=now, last_contact=now, trouble=trouble, unready=unready)
             silence.welcome_back(worker)
             # Left by a crash, or by a job that ended while the database was away.
             worker.job_turns.exclude(key__in=list(self.busy_jobs)).delete()

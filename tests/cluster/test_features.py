@@ -13,6 +13,8 @@ from tests.organization.support import load, role_file, write_organization
 from tests.support.cluster import apart
 from tests.support.cockpit import COCKPIT, eventually
 from tests.support.git import make_repository
+from tests.support.hermes import ChatModel, call
+from tests.support.programs import program
 from tests.teams import greeting
 from tests.teams.packs import save, team_pack
 
@@ -102,6 +104,19 @@ def test_a_team_from_the_web_process_builds_fails_reworks_and_ships_on_workers(c
         eventually(lambda work=work: work.exists() and build in work.read_text(), what=lambda: cluster.log)
         assert work.read_text().count("was here") == 5
         assert "Hello" in (node.home / "teams/crew/reports/seen.txt").read_text()
+
+
+def test_a_hermes_member_waits_for_a_worker_on_which_its_team_is_installed_too(cluster):
+    web = cluster.web()
+    worker = cluster.worker("one", "--engine", "hermes")
+    pack = save(cluster.root / "pack.json", team_pack(roles=["writer"]))
+    with ChatModel(lambda request: [call("kanban_complete", summary="Written.")]) as model:
+        flags = ["--command", program("hermes"), "--endpoint", model.url, "--model", "scripted", "--key-stdin"]
+        web.run("team", "install", pack, *flags, stdin="dummy-key\n")
+        card = web.card("Write", "--board", "crew", "--assignee", "crew-writer")
+        eventually(lambda: "needs set-up on the worker one" in web.flow("why", card)["reason"])
+        worker.run("team", "install", pack, *flags, stdin="dummy-key\n")
+        assert web.wait_for(card, "done", 400)["latest_summary"] == "Written."
 
 
 # Four developers end together. Each adds a file, and two of them also add a line to the same one.

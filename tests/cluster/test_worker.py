@@ -16,8 +16,10 @@ from kanban.models import Card, Firing, Job, Machine, Routine
 from kanban.models.job import JobTurn
 from kanban.models.machine import Cluster
 from kanban.transaction import TakenAwayError, write
-from tests.cluster.support import claimed_by, why, worker
+from profiles.models import Profile
+from tests.cluster.support import claimed_by, fall_silent, why, worker
 from tests.organization.support import load
+from tests.teams.packs import install, team_pack
 
 
 def join(name="here"):
@@ -139,3 +141,14 @@ def test_a_worker_that_joins_later_connects_an_organizations_roles_to_its_own_he
     late = join()
     run_job(Job.objects.get(kind="housekeeping"))
     assert Job.objects.get(kind="connect_roles", machine=late.worker).payload == {"board": "main"}
+
+
+def test_a_members_card_waits_by_what_the_workers_hermes_has_and_not_by_this_machines(fleet, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    install(team_pack())
+    Profile.objects.filter(name="crew-spec").update(engine="hermes")
+    card = fleet.card(board="crew", assignee="crew-spec")
+    call_in(WorkerDispatcher("", Offer("1.0", ["hermes"], [], "bare")))
+    assert "needs set-up on the worker bare: Hermes has no profile of that name" in why(card)
+    fall_silent(worker("equipped", engines=["hermes"]))
+    assert why(card) == "No worker that can run it is free: equipped is silent."

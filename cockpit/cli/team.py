@@ -127,5 +127,5 @@ def _preview(proposal: Proposal) -> list[str]:
         lines += [*(f"  Routine {routine}" for routine in proposal.routines), f"  {proposal.topology}"]
     for change in proposal.differences:
         lines += [f"  {change.sentence}", *(f"    {line}" for line in change.diff)]
-    lines += [f"  {line}" for line in proposal.adjustments]
+    lines += [f"  {line}" for line in (*proposal.adjustments, proposal.unlisted) if line]
     return [*lines, *proposal.notes]

@@ -108,6 +108,13 @@ class Proposal:
         return whole and self.team.blueprint == self.blueprint.model_dump(mode="json")
 
     @property
+    def unlisted(self) -> str:
+        """For an update that has no difference to list."""
+        if not self.team or self.changes_nothing or self.differences or self.adjustments:
+            return ""
+        return "No member, skill or memory changes. The pack's other details are noted, and missing files are made."
+
+    @property
     def mark(self) -> str:
         """Of what the founder is shown, apart from engines, which are theirs to choose."""
         changes = [(each.key, each.action, each.here) for each in self.changes if not each.key.startswith("file/")]

@@ -55,6 +55,11 @@ def test_an_upload_is_shown_first_and_then_installed_with_its_members_files(foun
     assert founder.get(address).status_code == 404
 
 
+def test_an_update_with_no_difference_to_list_says_so(founder):
+    install(team_pack())
+    assert "No member, skill or memory changes" in founder.get(upload(founder, crew=team_pack(tags=["web"])).url).text
+
+
 def test_a_malformed_upload_is_refused_on_the_page(founder):
     refused = upload(founder, crew=team_pack(members=[{"pack": "probe"}]))
     assert (refused.status_code, "members[0].role: it is missing" in refused.text) == (409, True)

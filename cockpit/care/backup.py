@@ -15,7 +15,6 @@ from cockpit import __version__
 from cockpit.care import archive, database
 from cockpit.care.contents import BRANCHES, DATABASE, FILES, carried
 from kanban.folders import home, machine_id, workspaces_root
-from kanban.models import Card, WorkspaceKind
 
 # Checkouts of a commit, which are made again when they are needed.
 _DISPOSABLE = re.compile(rf"{FILES}/(workspaces/review|runs/\d+/base)")
@@ -68,10 +67,9 @@ def _add_branches(writer: archive.Writer, drafts: Path, tell: Callable[[str], No
 
 
 def _on_the_remote() -> set[str]:
-    """Among several machines, only a pinned worktree has more than its branch."""
-    pinned = set(Card.objects.filter(files_on=machine_id()).values_list("id", flat=True))
-    folders = (workspaces_root() / WorkspaceKind.WORKTREE).glob("*")
-    return {f"{FILES}/{(path / '.git' if path.name in pinned else path).relative_to(home())}" for path in folders}
+    from cockpit.care.git_work import needless_on_a_worker
+
+    return {f"{FILES}/{path.relative_to(home())}" for path in needless_on_a_worker()}
 
 
 def _is_left_out(needless: set[str], name: str) -> bool:

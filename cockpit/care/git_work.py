@@ -3,6 +3,7 @@
 A worktree's files are copied like any others, less what git ignores. A restore never moves a branch that exists.
 """
 
+import contextlib
 import os
 import shutil
 from collections import defaultdict
@@ -10,12 +11,13 @@ from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 
+from django.db.models import Q
 from django.utils import timezone
 from pydantic import BaseModel
 
 from cockpit.care.contents import AUTOMATIC, stamp
-from kanban.folders import home, workspaces_root
-from kanban.models import Card, WorkspaceKind
+from kanban.folders import home, machine_id, workspaces_root
+from kanban.models import Card, Run, WorkspaceKind
 from kanban.transaction import write
 from kanban.workspaces.base import WorkspaceError
 from kanban.workspaces.checkout import Checkout
@@ -53,6 +55,19 @@ def save_branches(into: Path, tell: Callable[[str], None]) -> set[Path]:
             left_out.update(ignored for folder in folders for ignored in _ignored_in(repository, folder))
         except WorkspaceError as error:
             tell(f"The backup has the files of the worktrees of {path}, but not their commits. {error}")
+    return left_out
+
+
+def needless_on_a_worker() -> set[Path]:
+    """Among several machines a worktree has more than the remote only while it is pinned or worked in."""
+    live = Run.objects.filter(machine=machine_id(), ended_at=None).values("card")
+    cards = Card.objects.filter(Q(files_on=machine_id()) | Q(id__in=live)).values_list("id", "reworks")
+    wanted, left_out = {original or card for card, original in cards}, set[Path]()
+    for folder in (workspaces_root() / WorkspaceKind.WORKTREE).glob("*"):
+        left_out.add(folder / ".git" if folder.name in wanted else folder)
+        if folder.name in wanted:
+            with contextlib.suppress(WorkspaceError):
+                left_out.update(_ignored_in(Repository(folder), folder))
     return left_out
 
 

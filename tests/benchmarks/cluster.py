@@ -18,11 +18,13 @@ from tests.support.cockpit import eventually
 from tests.support.postgres import Postgres
 
 LAUNCHER = (sys.executable, "-P", timed_lock.__file__)
+SECONDS_BETWEEN_COMMANDS = 30
 
 
 class Bench:
     def __init__(self, cluster, options):
         self.cluster, self.options, self.workers = cluster, options, []
+        self.command_costs, self.card_cost, self.living_cost = [], 0, 0  # In milliseconds of the lock.
         self.web = cluster.web(start=False)
         self.web.launcher = LAUNCHER
         self.web.start().flow("create-board", "main")
@@ -46,6 +48,7 @@ class Bench:
                 total = sum(int(writer.stdout.readline()) for writer in writers)
             held = self.holds(began, began + seconds)
             each, busy = 1000 * statistics.median(held), sum(held) / seconds
+            self.command_costs.append(each)
             print(f"{count:9}  {total / seconds:17.0f}  {each:11.2f} ms  {busy:9.0%}", flush=True)
 
     def throughput(self):
@@ -61,6 +64,7 @@ class Bench:
             print(f"  {len(held) / cards:5.1f}  {1000 * (self.cpu_seconds() - cpu) / cards:7.0f} ms", end="")
             cards = self.options.no_ops
             seconds, held, _ = self.drain("instant", cards)
+            self.card_cost = 1000 * sum(held) / cards
             print(f"  {connections:11}  |  {cards / seconds:20.1f}  {1000 * sum(held) / cards:8.1f} ms", end="")
             print(f"  {sum(held) / seconds:9.0%}", flush=True)
 
@@ -96,8 +100,15 @@ class Bench:
             began = time.time()
             time.sleep(seconds)
             busy = sum(self.holds(began, began + seconds)) / seconds
+            self.living_cost = 1000 * busy / count
             memory = max(psutil.Process(worker.server.pid).memory_info().rss for worker in self.workers) >> 20
             print(f"{count:11}  {1000 * busy / count:19.2f} ms  {busy:9.1%}  {self.connections():11}  {memory:14} MB")
+
+    def capacity(self):
+        print("\nrun length  lock an agent a second  agents with the lock half busy")
+        for seconds in (10, 60, 600):
+            cost = self.living_cost + self.card_cost / seconds + max(self.command_costs) / SECONDS_BETWEEN_COMMANDS
+            print(f"{seconds:8} s  {cost:19.2f} ms  {500 / cost:30.0f}")
 
     def grow_to(self, count):
         slots = {"COCKPIT_MAX_RUNS": str(self.options.slots)}
@@ -167,6 +178,7 @@ def main():
         bench.throughput()
         bench.idle()
         bench.steady()
+        bench.capacity()
         assert "Traceback" not in cluster.log, cluster.log
 
 

@@ -1,12 +1,17 @@
 from playwright.sync_api import expect
 
 from tests.browser.test_drag import confirm, drop, lift
+from tests.support import axe
 from tests.support.browser import act, go, open_form
 
 
 def test_a_routine_is_added_edited_and_run_from_the_page(cockpit, page):
     go(page, f"{cockpit.url}/b/main/")
     page.click("#board-menu summary")
+    for width in (390, 800, 1440):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert not axe.faults(page)
     page.get_by_role("link", name="Automation").click()
     act(page, "add-routine", routine="digest", schedule="0 9 1 1 *", title="Write the digest")
     row = page.locator("#routine-digest")
@@ -17,6 +22,9 @@ def test_a_routine_is_added_edited_and_run_from_the_page(cockpit, page):
     act(page, "run-routine", row)
     expect(row).to_contain_text("Last turn just now: acted")
     assert [card["title"] for card in cockpit.flow("list")] == ["Write the digest"]
+    act(page, "add-connector", connector="desk")
+    page.click("#secret-desk summary")
+    assert not axe.faults(page)
 
 
 def test_a_card_is_dragged_through_a_boards_own_stages(cockpit, page):

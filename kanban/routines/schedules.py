@@ -65,5 +65,6 @@ def arm(routine: Routine) -> None:
 
 
 def rearm(board: Board) -> None:
-    for routine in board.routines.all():
+    """One that is overdue still fires, and takes its next time from the new zone."""
+    for routine in board.routines.filter(due_at__gt=timezone.now()):
         arm(routine)

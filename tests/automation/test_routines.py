@@ -157,6 +157,7 @@ def test_running_now_editing_pausing_and_removing(board, clock):
         board.do("run-routine", name="digest")
     clock.set("2030-01-07 10:00")
     board.do("edit-routine", name="digest", title="Renamed")
+    board.do("set-board", slug="main", time_zone="Europe/Paris")
     assert Routine.objects.get().due_at == due
     board.do("edit-routine", name="digest", paused="on")
     clock.run_until("2030-01-10 12:00")

@@ -10,6 +10,7 @@ from kanban.flow.fields import Arg, Seconds, Text
 from kanban.hosting import control, state
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Card, HostedApp, Hosting
+from kanban.organization.tickets import ticket_of
 from kanban.queries.lookup import find_board
 from kanban.queries.quoting import quote
 
@@ -73,7 +74,7 @@ class OpenApp(AppCommand):
     open_to_runs = True
 
     def apply(self, card: Card, actor: Actor) -> Reply:
-        control.want(state.ticket_of(card), actor)
+        control.want(ticket_of(card), actor)
         return _answer(card, "The app of {task_id} is at {url}")
 
 
@@ -84,7 +85,7 @@ class RestartApp(AppCommand):
     in_a_panel = True
 
     def apply(self, card: Card, actor: Actor) -> Reply:
-        control.want(state.ticket_of(card), actor, restart=True)
+        control.want(ticket_of(card), actor, restart=True)
         return _answer(card, "The app of {task_id} is starting.")
 
 

@@ -9,8 +9,9 @@ from django.conf import settings
 
 from kanban.hosting import addresses
 from kanban.hosting.adapter import adapter_for, hosting_of
-from kanban.models import Card, HostedApp, Lane, Status, WorkspaceKind
+from kanban.models import Card, HostedApp, Status, WorkspaceKind
 from kanban.models.hosting import WANTED
+from kanban.organization.tickets import ticket_of
 
 
 @dataclass(frozen=True)
@@ -71,13 +72,6 @@ def of(card: Card) -> AppState | None:
         stop_reason=app.stop_reason,
         log=app.log,
     )
-
-
-def ticket_of(card: Card) -> Card:
-    """A review, a follow-up and an `h` card all mean the card whose work they are part of."""
-    while above := card.reviews or card.reworks or (card.lane == Lane.HANDED_OUT and card.under):
-        card = above
-    return card
 
 
 def why_retired(ticket: Card) -> str:

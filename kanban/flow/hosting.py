@@ -62,7 +62,7 @@ class AppCommand(CardCommand):
 
     @classmethod
     def objection(cls, card: Card, actor: Actor) -> str | None:
-        ticket = state.ticket_of(card)
+        ticket = ticket_of(card)
         reason = state.why_retired(ticket)
         return f"{ticket.id} has no app. {reason} Only an unarchived worktree card has one." if reason else None
 
@@ -96,7 +96,7 @@ class StopApp(AppCommand):
     in_a_panel = True
 
     def apply(self, card: Card, actor: Actor) -> Reply:
-        ticket = state.ticket_of(card)
+        ticket = ticket_of(card)
         app = HostedApp.objects.filter(card=ticket).first()
         if app is None or not app.is_wanted:
             return _answer(card, "The app of {task_id} is not running.")

@@ -84,6 +84,7 @@ def test_an_installation_moves_with_everything_and_its_folder_becomes_a_worker(c
     assert (last["id"], last["summary"], target.worker_of(noted)) == (41, "found kept", "old")
 
 
+@pytest.mark.long
 def test_a_move_that_is_killed_leaves_an_empty_database_and_can_be_repeated(installation, target):
     installation.run("flow", "create-board", "main")
     card = installation.card("Kept")

@@ -1,4 +1,4 @@
-"""A ticket's runtime on its page: `{% runtime_panel card %}`, and `{% failed_tests card %}` on its review."""
+"""A ticket's runtime on its page: `{% runtime_panel card %}`, and `{% review_warnings card %}` on its review."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from django import template
 
 from kanban.lifecycle.wormholes import BLOCKABLE
-from kanban.models import Card, Status
+from kanban.models import Card
 from kanban.models.card import FINISHED
 from kanban.organization import tickets, verdicts
 from kanban.organization.runtime import runtime_of
@@ -26,14 +26,16 @@ def runtime_panel(card: Card) -> dict[str, Any]:
         "runtime": runtime,
         "done": sum(work["status"] in FINISHED for work in wanted),
         "total": len(wanted),
-        # A ticket whose next plan waits is in triage, where only `park` stops the work under it.
-        "stop": "block" if card.status in BLOCKABLE else "park" if card.status == Status.TRIAGE and at_work else "",
+        # While its orchestrator waits for approval or an answer, only `park` stops the work under it.
+        "stop": "block" if card.status in BLOCKABLE else "park" if card.status not in FINISHED and at_work else "",
     }
 
 
-@register.inclusion_tag("organization/runtime_failures.html")
-def failed_tests(card: Card) -> dict[str, Any]:
-    return {"failures": verdicts.failures_under(card) if card.board.organized and card.gathers else []}
+@register.inclusion_tag("organization/runtime_warnings.html")
+def review_warnings(card: Card) -> dict[str, Any]:
+    if not (card.board.organized and card.gathers) or card.cancelled:
+        return {}
+    return {"failures": verdicts.failures_under(card), "left_in": tickets.discarded_but_merged(card)}
 
 
 @register.filter

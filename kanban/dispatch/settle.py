@@ -13,7 +13,7 @@ from kanban.conversations import turns
 from kanban.dispatch.slots import Slots
 from kanban.lifecycle import gates, limits, reviews, wormholes
 from kanban.lifecycle.events import record, update
-from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue
+from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, queue
 from kanban.models import Card, Conversation, Outcome, Plan, Question, Result, Resume, Run, Scope, Status
 from kanban.organization import contracts, orchestration, tickets, verdicts
 from kanban.plans import drafting
@@ -122,13 +122,16 @@ def _settle_completion(card: Card, run: Run) -> None:
         return gates.send_back(card, DISPATCHER, "verify_failed", feedback, run)
     if run.failure == Outcome.CONFLICT:
         _end(run, Outcome.CONFLICT)
-        return gates.send_back(card, DISPATCHER, Outcome.CONFLICT, run.error, run)
+        # It spends no rework round: the work was sound, and only another card's merge can make it conflict again.
+        return give_back(card, DISPATCHER, Outcome.CONFLICT, run=run, resume=Resume.WORK, feedback=run.error)
     _end(run, Outcome.COMPLETED, error="")
     if gates.must_gather(card, run):
         return gates.gather(card, run)
     if card.verify_command and card.verify_command != run.verify_command:
         # A founder set the command while the run was being settled.
         return queue(card, DISPATCHER, "solved", run=run, resume=Resume.GATES, **FRESH_ATTEMPTS)
+    if card.board.organized:
+        tickets.keep_for_a_founder(card.original)
     return None if verdicts.sends_back(card, run) else gates.pass_checks(card, agent_of(run), run)
 
 

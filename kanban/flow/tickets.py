@@ -101,7 +101,7 @@ def _rows(facts: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
     yield "Stop reason", _line(facts["stop_reason"] or "")
     yield "Failed tests", ", ".join(facts["failed_tests"])
     for place, work in enumerate(facts["work"]):
-        state = "discarded" if work["discarded"] else work["status"]
+        state = "discarded" + ", but merged" * work["merged_back"] if work["discarded"] else work["status"]
         yield (
             "" if place else "Work",
             f"{'  ' * work['depth']}{work['task_id']}  {state}  {work['assignee']}: {work['title']}",

@@ -12,9 +12,12 @@ from kanban.transaction import write
 
 def ticket_above(card: Card) -> Card | None:
     """The card whose branch this one's work starts from and returns to, if it has one."""
-    if not card.board.organized or card.lane != Lane.HANDED_OUT or card.reviews_id:
+    if not card.board.organized or card.lane != Lane.HANDED_OUT:
         return None
-    work, ticket = card.original, tickets.ticket_of(card)
+    *below, ticket = tickets.way_up(card)
+    if any(each.reviews_id for each in below):
+        return None  # A review must not change what it reviews.
+    work = card.original
     repositories = {each.workspace_path or card.board.repository for each in (work, ticket)}
     in_worktrees = work.workspace_kind == ticket.workspace_kind == WorkspaceKind.WORKTREE
     return ticket if ticket != work and in_worktrees and len(repositories) == 1 else None

@@ -52,6 +52,9 @@ def sections(card: Card) -> dict[str, Iterable[str]]:
         "Your earlier plans, newest first": _plans(ticket) if role.layer == Layer.ORCHESTRATOR else (),
         "Cards that you handed out": _handed_out(card),
         "Tests that failed, and have not passed since": _failures(card),
+        "Cards that were discarded after their work was merged": _left_in(ticket)
+        if role.layer != Layer.SPECIALIST
+        else (),
     }
 
 
@@ -111,6 +114,13 @@ def _handed_out(card: Card) -> Iterator[str]:
     for other in others.exclude(child_links__child=card).order_by("-created_at")[:30]:
         state = "was discarded" if other.cancelled else f"is {in_words(other.status)}"
         yield quote(f"{other.id}, for {other.assignee_id}, {state}", f"{other.title}\n{other.summary}".strip())
+
+
+def _left_in(ticket: Card) -> Iterator[str]:
+    for card in tickets.discarded_but_merged(ticket)[-30:]:
+        yield quote(
+            f"{card.id}, up to commit {card.merged_commit[:12]}. It stays unless a card takes it out", card.title
+        )
 
 
 def _failures(card: Card) -> Iterator[str]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from kanban.actor import Actor
-from kanban.errors import ForbiddenError
+from kanban.errors import ForbiddenError, RefusalError
+from kanban.lifecycle.results import says_fail
 from kanban.models import Board, Card, Lane, Layer, Role, Run
 from kanban.organization import tickets
 from kanban.organization.roles import role_of, role_on
@@ -25,6 +26,7 @@ def check_new_card(board: Board, actor: Actor, taker: Profile | None, parents: l
             _check_needs_no_approval(run)
     if run and role_of(board.slug, run.profile):
         _check_within_ticket(run, parents)
+        _check_no_fail_unseen(run, parents)
     elif parents and taker and role_of(board.slug, taker.name):
         raise ForbiddenError(f"{_BETWEEN_TICKETS} Leave the parent out, and say in the body what it should wait for.")
 
@@ -112,6 +114,16 @@ def _check_needs_no_approval(run: Run) -> None:
         raise ForbiddenError("This run has proposed its plan, which is all that it hands out. Exit now.")
     if cause := tickets.why_approval_is_required(tickets.ticket_of(run.own_card)):
         raise ForbiddenError(f"{cause} So hand out work only in a plan: {PLAN_COMMAND}.")
+
+
+def _check_no_fail_unseen(run: Run, parents: list[Card]) -> None:
+    """Made a moment earlier, the card would have been discarded with the rest that waited for the test."""
+    for test in parents:
+        if test.completed_at and test.completed_at > run.started_at and says_fail(test.metadata):
+            raise RefusalError(
+                f"{test.assignee_id} has just reported FAIL on {test.id}, so nothing can wait for that test. "
+                f"Read it with `cockpit kanban show {test.id}`. For a card that mends the fault, leave that parent out."
+            )
 
 
 _BETWEEN_TICKETS = "A dependency between tickets waits for a founder."

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from django.db.models import Max, Q
+from django.db.models import Max, Q, QuerySet
 
 from kanban.conversations import queries as conversations
 from kanban.hosting import state as hosting
-from kanban.models import Card, CardLock, Lane, PlanState, Role, Run, Status, WorkspaceKind
+from kanban.lifecycle.graph import releases
+from kanban.models import Card, CardLock, Link, PlanState, Role, Run, Status, WorkspaceKind
 from kanban.models.card import FINISHED
 from kanban.organization import tickets, verdicts
 from kanban.queries.documents import epoch
@@ -17,7 +18,8 @@ from kanban.workspaces.location import location
 def runtime_of(card: Card) -> dict[str, Any]:
     """Of the ticket that the card is, or is part of. Times are seconds since 1970."""
     ticket = tickets.ticket_of(card)
-    family = Card.objects.filter(Q(id=ticket.id) | Q(id__in=ticket.descendants.values("id")))
+    work = tickets.work_under(ticket)
+    family = Card.objects.filter(Q(id=ticket.id) | Q(reworks=ticket) | Q(id__in=work.values("id")))
     runs = Run.objects.filter(card__in=family, plan=None)
     live = list(runs.filter(ended_at=None).select_related("card"))
     seen = [family.aggregate(at=Max("moved_at"))["at"], ticket.events.values_list("created_at", flat=True).last()]
@@ -38,7 +40,7 @@ def runtime_of(card: Card) -> dict[str, Any]:
         "leases": _leases(ticket, live),
         "started_at": epoch(ticket.started_at),
         "last_activity_at": epoch(max(filter(None, seen))),
-        "stop_reason": _stop_reason(ticket, live) or None,
+        "stop_reason": _stop_reason(ticket, family, live) or None,
     }
 
 
@@ -71,7 +73,7 @@ def _plan(ticket: Card) -> dict[str, Any] | None:
 
 def _work(ticket: Card) -> list[dict[str, Any]]:
     """Each card follows the one that handed it out."""
-    cards = list(ticket.descendants.filter(lane=Lane.HANDED_OUT).order_by("created_at").defer("body", "metadata"))
+    cards = list(tickets.work_under(ticket).order_by("created_at").defer("body", "metadata"))
     places = {card.id: place for place, card in enumerate(cards)}
 
     def path(card: Card) -> list[int]:
@@ -84,7 +86,7 @@ def _work(ticket: Card) -> list[dict[str, Any]]:
             "assignee": card.assignee_id,
             "status": card.status,
             "discarded": card.cancelled,
-            "merged_back": card.has_changes and not card.unmerged,
+            "merged_back": bool(card.merged_commit) and (card.cancelled or not card.unmerged),
             "depth": len(path(card)) - 1,
         }
         for card in sorted(cards, key=path)
@@ -118,7 +120,7 @@ def _leases(ticket: Card, live: list[Run]) -> list[dict[str, Any]]:
     return leases
 
 
-def _stop_reason(ticket: Card, live: list[Run]) -> str:
+def _stop_reason(ticket: Card, family: QuerySet[Card], live: list[Run]) -> str:
     """Empty while the work goes on."""
     if ticket.status in FINISHED:
         ends = "It was discarded." if ticket.cancelled else "It was finalized."
@@ -131,5 +133,15 @@ def _stop_reason(ticket: Card, live: list[Run]) -> str:
         return "It was parked." if ticket.started_at else "It has not been started."
     if ticket.status in (Status.REVIEW, Status.SCHEDULED):
         return "It waits for a founder's review." if ticket.status == Status.REVIEW else "It is scheduled for later."
-    stuck = None if live else ticket.descendants.filter(status=Status.BLOCKED).first()
-    return f"{stuck.id} is blocked: {stuck.reason}" if stuck else ""
+    return "" if live else _what_is_stuck(family)
+
+
+def _what_is_stuck(family: QuerySet[Card]) -> str:
+    if blocked := family.filter(status=Status.BLOCKED).first():
+        return f"{blocked.id} is blocked: {blocked.reason}"
+    links = Link.objects.filter(child__in=family.filter(status=Status.TODO)).select_related("parent", "child")
+    for link in links.filter(Q(parent__cancelled=True) | Q(parent__status=Status.TRIAGE)).order_by("id"):
+        if not releases(link.parent, link.child):
+            fate = "was discarded. Unlink the two, or discard it too" if link.parent.cancelled else "is in triage"
+            return f"{link.child_id} waits for {link.parent_id}, which {fate}."
+    return ""

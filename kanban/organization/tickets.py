@@ -1,6 +1,6 @@
 """A ticket: the `q` card that an organization's root orchestrator owns, with all that is handed out under it."""
 
-from django.db.models import QuerySet
+from django.db.models import Exists, ExpressionWrapper, F, OuterRef, QuerySet, TextField
 
 from kanban.actor import Actor
 from kanban.errors import RefusalError
@@ -15,13 +15,39 @@ from kanban.organization.roles import role_on
 from kanban.plans import ending
 
 PLANNED = "plan"  # The kind of wait of a run that has proposed a plan, which is then in its metadata.
+_OUTER_ANCESTRY = ExpressionWrapper(OuterRef("ancestry"), TextField())
 
 
 def ticket_of(card: Card) -> Card:
-    """The `q` card that an `h` card or a follow-up serves. Any other card is its own."""
-    while card.lane == Lane.HANDED_OUT and card.under:
-        card = card.under
-    return card.original
+    """The `q` card that an `h` card, a review or a follow-up serves. Any other card is its own."""
+    return way_up(card)[-1]
+
+
+def way_up(card: Card) -> list[Card]:
+    """From the card to its ticket, each serving the next."""
+    way = [card]
+    # A reviewer may be reviewing a card that it handed out itself.
+    while (above := card.reviews or card.reworks or (card.lane == Lane.HANDED_OUT and card.under)) and above not in way:
+        way.append(card := above)
+    return way
+
+
+def work_under(card: Card) -> QuerySet[Card]:
+    """All that was handed out for it. What lies under a card that an agent left for a founder is that card's."""
+    work = card.descendants.filter(lane=Lane.HANDED_OUT)
+    apart = card.descendants.filter(lane=Lane.FOUNDERS, reworks=None)
+    return work.exclude(Exists(apart.alias(path=_OUTER_ANCESTRY).filter(path__contains=F("id"))))
+
+
+def discarded_but_merged(ticket: Card) -> list[Card]:
+    """Discarding a card does not take its work out of the ticket's branch."""
+    return list(work_under(ticket).filter(cancelled=True).exclude(merged_commit="").order_by("created_at"))
+
+
+def keep_for_a_founder(card: Card) -> None:
+    """With all its cards discarded it gathers nothing. What they had merged must still reach a founder's review."""
+    if card.lane == Lane.FOUNDERS and not card.gathers and discarded_but_merged(card):
+        update(card, gathers=True)
 
 
 def is_ticket(card: Card) -> bool:

@@ -1,5 +1,7 @@
 """A tester's FAIL. It stops what was to follow the test, returns to each layer above, and at last reaches a founder."""
 
+from django.db.models import Q
+
 from kanban.actor import DISPATCHER
 from kanban.lifecycle import gates, wormholes
 from kanban.lifecycle.discarding import discard
@@ -7,14 +9,18 @@ from kanban.lifecycle.events import update
 from kanban.lifecycle.results import says_fail
 from kanban.models import Card, Lane, Run, Status
 from kanban.models.card import FINISHED
+from kanban.organization import tickets
 
 _QUESTION = "No later test has passed. Request changes, or collapse this to accept the work as it is."
 
 
 def failures_under(card: Card) -> list[Card]:
     """Each stands until a test that its role was given afterwards has passed."""
-    finished = card.descendants.filter(lane=Lane.HANDED_OUT, status__in=FINISHED, cancelled=False, reviews=None)
+    finished = tickets.work_under(card).filter(status__in=FINISHED, completed_at__isnull=False, reviews=None)
     tests = list(finished.filter(metadata__has_key="verdict").order_by("created_at"))
+    # A test that was discarded with its lead still counts while the work that it judged may be in the branch.
+    if any(test.cancelled for test in tests) and not tickets.discarded_but_merged(card):
+        tests = [test for test in tests if not test.cancelled]
     failed = [test for test in tests if says_fail(test.metadata)]
     passed = [test for test in tests if test not in failed]
     return [test for test in failed if not any(_repeats(later, test) for later in passed)]
@@ -57,7 +63,10 @@ def _repeats(later: Card, test: Card) -> bool:
 
 def _discard_followers(test: Card) -> None:
     """A release that was to follow the test must not start. The lead hands it out again after the mend."""
-    waiting = Card.objects.filter(lane=Lane.HANDED_OUT, status=Status.TODO, under=test.under_id, reviews=None)
+    its_leads_or_unstarted = Q(under=test.under_id) | Q(started_at=None)
+    waiting = tickets.work_under(tickets.ticket_of(test)).filter(
+        its_leads_or_unstarted, status=Status.TODO, reviews=None
+    )
     for follower in waiting.filter(parent_links__parent=test):
         if waiting.filter(id=follower.id).exists():
             discard(follower, DISPATCHER)

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator
 
-from kanban.actor import CONNECTOR_PREFIX, ROUTINE_PREFIX, is_chat
+from django.db.models import Q
+
+from kanban.actor import CONNECTOR_PREFIX, DISPATCHER, ROUTINE_PREFIX, is_chat
 from kanban.models import Attachment, Card, Comment, Plan, PlanState, Run, Status, WorkspaceKind, Wormhole
 from kanban.models.card import in_words
 from kanban.organization import briefing as organization
@@ -35,7 +37,9 @@ _user_of = prepared(lambda name: Profile.objects.filter(name=name).values_list("
 _skills = prepared(lambda name: Skill.objects.filter(profile=name))
 _comments = prepared(lambda card: Comment.objects.filter(card=card).order_by("-id")[:30])
 _attachments = prepared(lambda card: Attachment.objects.filter(card=card).order_by("-id")[:30])
-_answered = prepared(lambda card: Wormhole.objects.filter(card=card).exclude(closed_at=None).order_by("-id")[:10])
+# A question that the dispatcher withdrew has had no answer.
+_WITHOUT_ANSWER = Q(closed_at=None) | Q(closed_by=DISPATCHER.name)
+_answered = prepared(lambda card: Wormhole.objects.filter(card=card).exclude(_WITHOUT_ANSWER).order_by("-id")[:10])
 _parents = prepared(lambda card: Card.objects.filter(child_links__child=card).order_by("created_at"))
 
 
@@ -186,7 +190,8 @@ def _feedback(card: Card) -> Iterator[str]:
 def _answers(card: Card) -> Iterator[str]:
     for wormhole in _answered(card.id):
         asked = [quote(f"{question.asked_by} asked", question.text) for question in wormhole.questions.all()]
-        answer = quote(f"{wormhole.closed_by} (founder) answered", wormhole.note or "Go on.", BODY_LIMIT)
+        who = f"{wormhole.closed_by} ({_role(wormhole.closed_by, None)})"
+        answer = quote(f"{who} answered", wormhole.note or "Go on.", BODY_LIMIT)
         yield "\n".join([*asked[-5:], answer])
 
 

@@ -6,9 +6,12 @@ import shutil
 import pytest
 
 from kanban.dispatch.supervisor import Supervisor
-from kanban.models import Card, Question
+from kanban.lifecycle.limits import REWORK_ROUNDS
+from kanban.models import Board, Card, Question
 from kanban.organization import merging
+from kanban.organization.tickets import discarded_but_merged
 from kanban.workspaces import commits
+from profiles.models import Profile
 from tests.organization.studio import DEVELOPER, ORCHESTRATOR, OUTPUT, TESTER, Studio, part
 from tests.organization.support import load
 from tests.plans.support import accept
@@ -91,7 +94,7 @@ def test_a_conflict_returns_to_its_role_and_leaves_the_ticket_as_it_was(workshop
     workshop.work(workshop.first, "echo 20 > price.txt")
     before = fresh(workshop.top).commit
     card = settle(late)
-    assert (card.status, fresh(late).outcome, card.rounds) == ("ready", "merge_conflict", 1)
+    assert (card.status, fresh(late).outcome, card.rounds) == ("ready", "merge_conflict", 0)
     assert (workshop.shop.worktree(workshop.top).head(), workshop.on_branch("price.txt")) == (before, "20")
 
     assert workshop.work(card, "grep -q '^<<<<<<<' price.txt").status == "ready"
@@ -99,6 +102,16 @@ def test_a_conflict_returns_to_its_role_and_leaves_the_ticket_as_it_was(workshop
     assert workshop.on_branch("price.txt") == "20"
     assert workshop.work(card, "echo 50 > price.txt").status == "done"
     assert workshop.on_branch("price.txt") == "50"
+
+
+def test_a_role_that_keeps_losing_the_race_for_one_file_reaches_no_wormhole(workshop):
+    rival = workshop.first
+    for price in range(REWORK_ROUNDS + 1):
+        late = workshop.worked(workshop.second, f"echo 3{price} > price.txt")
+        workshop.work(rival, f"echo 2{price} > price.txt")
+        assert (settle(late).status, fresh(late).outcome) == ("ready", "merge_conflict")
+        workshop.do("reopen", rival, reason="Again")
+    assert not Question.objects.exists()
 
 
 def test_work_that_fails_verification_or_was_stopped_is_not_merged_back(workshop):
@@ -156,13 +169,45 @@ def test_edits_in_the_tickets_worktree_are_kept_and_a_lost_worktree_is_made_agai
     assert "in euros" in tree.read("price.txt")
 
 
-def test_a_ticket_can_be_merged_after_a_lead_whose_work_it_holds_was_discarded(workshop):
+def test_what_a_discarded_lead_left_in_the_branch_reaches_a_founder_who_is_told_of_it_and_of_its_fail(workshop, client):
+    Board.objects.update(reviews_changes=False)
     workshop.work(workshop.first, "echo a > a.txt")
+    workshop.complete(workshop.start(workshop.test), verdict="FAIL")
     workshop.do("discard", workshop.build)
+    workshop.shop.jobs()
     ticket = workshop.work(workshop.top)
     assert ticket.status == "review"
+    assert f"{workshop.first.id}, up to commit" in workshop.shop.told
+    assert f"reported FAIL on {workshop.test.id}" in ticket.open_wormhole.questions.get().text
+    assert workshop.do("runtime", ticket).text.count("discarded, but merged") == 1
+    client.force_login(Profile.objects.get(name="owner").user)
+    for page in ("", "diff/"):
+        warning = client.get(f"/c/{ticket.id}/{page}").text.partition('id="left-in"')[2].partition("</p>")[0]
+        assert (workshop.first.id in warning, workshop.second.id in warning) == (True, False)
+    workshop.do("collapse", ticket)
     workshop.do("approve", ticket)
     assert workshop.shop.merge(ticket).state == "merged"
+
+
+@pytest.mark.parametrize("who", ["first", "build"])
+def test_a_ticket_can_be_merged_after_a_card_was_discarded_with_only_part_of_its_work_in_it(workshop, who):
+    card = getattr(workshop, who)
+    if who == "build":
+        Card.objects.filter(id=card.id).update(status="ready", resume="work")
+        workshop.shop.run(card, "echo a > a.txt", during=lambda run: workshop.do("block", card, actor=run, reason="Hm"))
+        workshop.work(workshop.first, "echo c > c.txt")
+        workshop.do("unblock", card)
+        Card.objects.filter(id=card.id).update(status="ready")
+    else:
+        workshop.work(card, "echo a > a.txt")
+        workshop.do("reopen", card, reason="More")
+    workshop.shop.run(card, "echo b > b.txt; exit 1")
+    workshop.do("discard", workshop.build)
+    workshop.shop.jobs()
+    workshop.do("approve", workshop.work(workshop.top))
+    assert workshop.first in discarded_but_merged(workshop.top)
+    assert workshop.shop.merge(workshop.top).state == "merged"
+    assert {"a.txt", "b.txt"} & set(workshop.shop.repo.files()) == {"a.txt"}
 
 
 def test_a_ticket_that_a_founders_plan_started_gets_its_branch_with_its_first_role(workshop):

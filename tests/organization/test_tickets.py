@@ -2,12 +2,16 @@ import json
 
 import pytest
 
+from cockpit.templatetags.tickets import runtime_panel
 from kanban.dispatch.planning import claim_planning
 from kanban.errors import RefusalError
-from kanban.models import Card, Mismatch, Plan
+from kanban.models import Board, Card, Mismatch, Plan
+from kanban.organization.branching import ticket_above
+from kanban.organization.tickets import ticket_of
 from kanban.queries.context import context_for
 from profiles.models import Profile
 from tests.organization.studio import (
+    COPYWRITER,
     DEPLOYER,
     DEVELOPER,
     ENGINEERING,
@@ -285,6 +289,84 @@ def test_a_fail_that_every_layer_lets_stand_is_put_to_the_founder_until_it_is_me
     for card in (retest, lead.card, follow_up):
         studio.finish(card)
     assert (fresh(ticket).status, ticket.open_wormhole) == ("review", None)
+    assert "(founder) answered" not in told(ticket)
+
+
+def test_a_fail_also_stops_what_waited_for_it_in_another_domain(studio):
+    _, lead = studio.lead()
+    test = studio.give(TESTER, by=lead)
+    marketing = studio.start(studio.give(MARKETING, by=lead))
+    news = studio.give(COPYWRITER, test, by=marketing)
+    for run in (marketing, lead):
+        studio.wait(run)
+    studio.finish(test, verdict="FAIL")
+    assert [fresh(card).cancelled for card in (news, marketing.card, lead.card)] == [True, False, False]
+    assert fresh(marketing.card).status == "ready"
+
+
+def test_a_release_cannot_follow_a_test_that_failed_while_its_lead_was_still_handing_out(studio):
+    _, lead = studio.lead()
+    test = studio.finish(studio.give(TESTER, by=lead), verdict="FAIL")
+    with pytest.raises(RefusalError, match="has just reported FAIL"):
+        studio.give(DEPLOYER, test, by=lead)
+    studio.wait(lead)
+    assert studio.give(DEVELOPER, test, by=studio.start(lead.card)).status == "ready"
+
+
+def test_a_fail_is_dropped_with_its_lead_when_none_of_the_work_was_merged(studio):
+    ticket, lead, _ = failed_test(studio, lead_waits=True)
+    studio.do("discard", lead)
+    assert studio.do("runtime", ticket).data["failed_tests"] == []
+
+
+def test_a_ticket_made_of_a_card_that_a_role_left_in_the_pool_keeps_its_work_and_its_fail_to_itself(studio):
+    ticket, lead = studio.lead()
+    other = studio.give(None, by=lead)
+    studio.do("assign", other, to=ORCHESTRATOR)
+    studio.do("promote", other)
+    (test,) = made(studio.plan(studio.start(other), part("look", MARKETING)))
+    studio.finish(test, verdict="FAIL")
+    for card, work, failed in ((ticket, lead.card, []), (other, test, [test.id])):
+        facts = studio.do("runtime", card).data
+        assert ([each["task_id"] for each in facts["work"]], facts["failed_tests"]) == ([work.id], failed)
+
+
+def test_the_stop_reason_names_a_card_that_waits_for_one_that_was_discarded(studio):
+    ticket, lead = studio.lead()
+    build = studio.give(DEVELOPER, by=lead)
+    test = studio.give(TESTER, build, by=lead)
+    studio.wait(lead)
+    studio.do("discard", build)
+    assert f"{test.id} waits for {build.id}, which was discarded" in studio.do("runtime", ticket).data["stop_reason"]
+    studio.do("discard", test)
+    assert studio.do("runtime", ticket).data["stop_reason"] is None
+
+
+def test_the_panel_can_stop_leads_that_work_while_their_orchestrator_waits_for_an_answer(studio):
+    ticket, lead = studio.lead()
+    studio.do("steer", ticket, change="Make it blue")
+    again = studio.start(ticket)
+    studio.do("wormhole", ticket, actor=again, question="Which blue?")
+    studio.do(runtime_panel(studio.board.settle(again))["stop"], ticket)
+    assert fresh(lead).stopped_by
+
+
+def test_a_release_that_a_founder_puts_after_a_ticket_waits_for_their_approval(studio):
+    Profile.objects.filter(name=ORCHESTRATOR).update(requires_review=True)
+    run = studio.ticket()
+    release = studio.give(DEPLOYER, run.card)
+    assert (studio.complete(run).status, fresh(release).status) == ("review", "todo")
+    studio.do("approve", run.card)
+    assert fresh(release).status == "ready"
+
+
+def test_what_a_reviewer_hands_out_is_part_of_the_ticket_and_never_merged_into_it(studio):
+    Board.objects.update(reviewer=ENGINEERING)
+    Profile.objects.filter(name=ORCHESTRATOR).update(requires_review=True)
+    ticket = studio.complete(studio.ticket())
+    test = studio.give(TESTER, by=studio.start(ticket.review_cards.get()))
+    Card.objects.update(workspace_kind="worktree")
+    assert (ticket_of(fresh(test)), ticket_above(fresh(test))) == (ticket, None)
 
 
 def test_a_pass_beside_a_fail_does_not_clear_it(studio):

@@ -4,6 +4,7 @@ from django.db.models import F
 
 from kanban.models import Card, Lane, Run, Status
 from kanban.models.card import FINISHED
+from kanban.organization import tickets
 from kanban.workspaces import merged
 from kanban.workspaces.base import WorkspaceError
 from kanban.workspaces.repository import Repository, repository_path
@@ -39,6 +40,8 @@ def _authors(card: Card, commits: list[str]) -> list[Card]:
 def _fault(author: Card, card: Card, repository: Repository, commit: str) -> str:
     if author.id == card.id or author.merged_commit == author.commit:
         return ""
+    if author.cancelled and tickets.ticket_of(author) == card and tickets.discarded_but_merged(card):
+        return ""  # The founder's review said that the ticket holds discarded work.
     if author.cancelled or was_dropped(author):
         return (
             f"which was {'discarded' if author.cancelled else 'dropped'}. Redo the work in a new card, "

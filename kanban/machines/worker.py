@@ -75,6 +75,8 @@ class WorkerDispatcher(Dispatcher):
         self.max_jobs = min(MAX_JOBS_AT_ONCE, settings.COCKPIT_MAX_CONNECTIONS // 2 - 1)
         self.ending: set[str] = set()
         self.next_call = 0.0
+        self.place = (socket.gethostname(), str(home()))
+        self.is_replaced = False
         install_launcher()
         self.worker = self.machine = self._join()
 
@@ -82,6 +84,9 @@ class WorkerDispatcher(Dispatcher):
         return min(super().look(), SWEEP_SECONDS, fleet.heartbeat().total_seconds())
 
     def stop(self) -> None:
+        if self.is_replaced:
+            self.stopped = True
+            return
         try:
             super().stop()
             with write():
@@ -91,7 +96,7 @@ class WorkerDispatcher(Dispatcher):
                 raise
 
     def _join(self) -> Machine:
-        host, folder, alive = socket.gethostname(), str(home()), marks_of_live_runs(runs_root())
+        (host, folder), alive = self.place, marks_of_live_runs(runs_root())
         with write():
             known, now = next(iter(_machine(machine_id())), None), fleet.database_time()
             in_contact = known and known.seen_at and known.last_contact and not fleet.is_silent(known, now)
@@ -130,12 +135,28 @@ class WorkerDispatcher(Dispatcher):
         known = next(iter(_machine(machine_id())), None)
         # To a database that was restored while it was cut off, it is stopped or unknown.
         self.worker = self._join() if not known or (known.last_contact and not known.seen_at) else known
+        if self._gives_way():
+            return False
         if time.monotonic() >= self.next_call or not self.worker.last_contact:
             self._call_in()
         self.machine = self.worker
         for run_id, mark in self.worker.reclaimed.items():
             self._end_reclaimed(run_id, mark)
         return has_space
+
+    def _gives_way(self) -> bool:
+        """A copy of its data folder joined while it was silent. Each would adopt the other's runs, and start them."""
+        row, was_replaced = self.worker, self.is_replaced
+        self.is_replaced = bool(row.last_contact) and (row.host, row.data_folder) != self.place
+        if self.is_replaced and not was_replaced:
+            logger.error(
+                "A copy of this data folder has joined from %s, so this worker ends its runs and takes no work. "
+                "Give one of the two an empty folder with COCKPIT_HOME.",
+                row.host,
+            )
+        for supervisor in list(self.supervisors.values()) if self.is_replaced else ():
+            supervisor.hear(News("its copy", "", None))
+        return self.is_replaced
 
     def _check_in(self) -> Machine:
         return self.worker
@@ -155,6 +176,7 @@ class WorkerDispatcher(Dispatcher):
             if not worker.last_contact:  # It was removed, and its name may have been given away.
                 taken = any(other.name == worker.name for other in fleet.workers())
                 update(worker, name=f"{worker.name}-{worker.id[:4]}" if taken else worker.name)
+                update(worker, host=self.place[0], data_folder=self.place[1])
                 for kind in ON_EVERY_MACHINE:
                     enqueue(kind, on=worker.id)
             update(worker, seen_at=now, last_contact=now, trouble=trouble, unready=unready)
@@ -189,7 +211,12 @@ class WorkerDispatcher(Dispatcher):
 
     def _see_through(self, supervisor: Supervisor) -> None:
         run_id = supervisor.run.id
-        with fenced(lambda: any(str(run_id) not in taken for taken in _reclaimed_from(machine_id(), run_id))):
+
+        def still_ours() -> bool:
+            is_kept = any(str(run_id) not in taken for taken in _reclaimed_from(machine_id(), run_id))
+            return is_kept and not self.is_replaced
+
+        with fenced(still_ours):
             try:
                 super()._see_through(supervisor)
             except IntegrityError:

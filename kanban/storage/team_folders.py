@@ -57,7 +57,7 @@ def held_among(card: Card, names: list[str]) -> list[str]:
 def held_here(slug: str, names: list[str]) -> list[str]:
     folder = team_folder(slug)
     inside = (name for name in names if ".." not in PurePath(name).parts and (folder / name).is_relative_to(folder))
-    return [name for name in inside if (folder / name).is_file()]
+    return [name for name in inside if os.path.isfile(folder / name)]  # noqa: PTH113  It never raises.
 
 
 def has_project_here(slug: str) -> bool:

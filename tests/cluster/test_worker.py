@@ -152,3 +152,15 @@ def test_a_members_card_waits_by_what_the_workers_hermes_has_and_not_by_this_mac
     assert "needs set-up on the worker bare: Hermes has no profile of that name" in why(card)
     fall_silent(worker("equipped", engines=["hermes"]))
     assert why(card) == "No worker that can run it is free: equipped is silent."
+
+
+def test_a_worker_whose_copy_joined_during_its_silence_takes_over_none_of_the_copys_runs(fleet, here, monkeypatch):
+    Machine.objects.filter(id=here.worker.id).update(host="the-copy")
+    fleet.card(assignee="builder")
+    assert claimed_by(here.worker)
+    supervised = []
+    monkeypatch.setattr(here, "_supervise", supervised.append)
+    here.look()
+    here.stop()
+    assert supervised == []
+    assert Machine.objects.get(id=here.worker.id).seen_at

@@ -1,4 +1,4 @@
-"""Where a ticket stands, as its runtime panel tells it. It is read from the database alone."""
+"""Where a ticket stands, as its runtime panel tells it. It runs no git."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def runtime_of(card: Card) -> dict[str, Any]:
         "work": _work(ticket),
         "failed_tests": [test.id for test in verdicts.failures_under(ticket)],
         "worktree": _worktree(ticket),
-        "hosting": app.as_json() if app else None,
+        "hosting": app.as_json() if app and app.is_set_up else None,
         "leases": _leases(ticket, live),
         "started_at": epoch(ticket.started_at),
         "last_activity_at": epoch(max(filter(None, seen))),

@@ -110,8 +110,8 @@ def steer(card: Card, actor: Actor, text: str) -> str:
     _call_back(working, actor, text)
     if working.status == Status.READY and not (working != ticket and ticket.halts_subcards):
         return f"{owner} gets it in a run that starts next."
-    standing = ticket if ticket.halts_subcards else working
-    return f"{owner} gets it when the work goes on: {standing.id} is {in_words(standing.status)}."
+    rework = "" if working == ticket or ticket.halts_subcards else f": {working.id} is {in_words(working.status)}"
+    return f"{owner} gets it when the work goes on{rework}."
 
 
 def _call_back(card: Card, actor: Actor, text: str) -> None:

@@ -89,6 +89,12 @@ def test_parallel_work_is_merged_back_tested_together_reviewed_once_and_merged(w
     assert shop.repo.lanes() == []
 
 
+def test_the_runtime_names_no_app_until_there_is_a_way_to_start_one(workshop):
+    assert workshop.do("runtime", workshop.top).data["hosting"] is None
+    workshop.do("set-hosting", slug="main", start_command="serve")
+    assert workshop.do("runtime", workshop.top).data["hosting"]["status"] == "stopped"
+
+
 def test_a_conflict_returns_to_its_role_and_leaves_the_ticket_as_it_was(workshop):
     late = workshop.worked(workshop.second, "echo 30 > price.txt")
     workshop.work(workshop.first, "echo 20 > price.txt")

@@ -7,7 +7,7 @@ most of our views do.
 import asyncio
 import contextvars
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.conf import settings
@@ -36,8 +36,8 @@ class Pages(ASGIHandler):
         except RequestAborted:
             return
         # An empty context, so that nothing which one request sets reaches the next on its thread.
-        answer = (contextvars.Context().run, self._answer, scope, body)
-        response = await asyncio.get_running_loop().run_in_executor(self._threads, *answer)
+        answering = self._threads.submit(contextvars.Context().run, self._answer, scope, body)
+        response = await asyncio.wrap_future(answering)
         if not response.streaming:
             await self.send_response(response, send)
             return
@@ -51,12 +51,12 @@ class Pages(ASGIHandler):
         with body:
             signals.request_started.send(sender=self.__class__, scope=scope)
             request, refusal = self.create_request(scope, body)
-            response: Any = self.get_response(request) if request else refusal
+            response = cast(HttpResponseBase, self.get_response(request) if request else refusal)
             if response.streaming:
                 close_old_connections()
             else:
                 response.close()
-        return response  # type: ignore[no-any-return]
+        return response
 
 
 def with_static_files(application: Application) -> Application:
@@ -69,4 +69,4 @@ def with_static_files(application: Application) -> Application:
     for finder in finders.get_finders():
         for storage in getattr(finder, "storages", {}).values():
             files.add_files(storage.location, prefix=settings.STATIC_URL)
-    return files
+    return cast(Application, files)

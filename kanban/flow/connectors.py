@@ -39,7 +39,7 @@ class AddConnector(ConnectorCommand):
 
     def run(self, actor: Actor) -> Reply:
         board = find_board(self.board, actor)
-        if self.label and self.kind != Connector.Kind.GITHUB:
+        if self.label and self.kind != "github":
             raise UsageError("--label is for GitHub's issues. Give --kind github, or leave it out.")
         if board.connectors.filter(name=self.name).exists():
             raise RefusalError(f"Board {board.slug} already has a connector {self.name}. Remove it, or choose a name.")

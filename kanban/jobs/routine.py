@@ -17,4 +17,4 @@ def run(job: Job) -> timedelta | None:
         if routine.due_at <= timezone.now():
             firing.fire(routine)
             schedules.advance(routine)
-        return routine.due_at and routine.due_at - timezone.now()
+        return routine.due_at - timezone.now() if routine.due_at else None

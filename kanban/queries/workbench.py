@@ -134,7 +134,7 @@ def _stranded(elsewhere: Container[str]) -> list[_Place]:
 
 
 def _cards(ids: list[str]) -> dict[str, Card]:
-    cards = {card.id: card for card in _rows(ids)}
+    cards: dict[str, Card] = {card.id: card for card in _rows(ids)}
     boards, profiles = {board.slug: board for board in _boards()}, {each.name: each for each in _profiles()}
     for card in cards.values():
         card.board, card.assignee = boards[card.board_id], profiles.get(card.assignee_id or "")

@@ -25,7 +25,7 @@ from tests.support.board import fresh
 
 
 def made(plan):
-    return [Card.objects.get(id=card_id) for card_id in fresh(plan).made.values()]
+    return list(Card.objects.filter(id__in=fresh(plan).made.values()).order_by("created_at"))
 
 
 def told(card):

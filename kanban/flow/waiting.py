@@ -161,7 +161,7 @@ class Collapse(CardCommand):
 
 
 class Schedule(CardCommand):
-    """Put a card aside until a time, when it returns to its owner. A live run is stopped."""
+    """Put a card aside until a time, when it returns to its owner. Its run, and those under it, are stopped."""
 
     verb = "schedule"
     button = "Schedule"
@@ -182,6 +182,7 @@ class Schedule(CardCommand):
         zone = time_zone_of(actor.name)
         when = timezone.now() + timedelta(seconds=self.delay) if self.delay else parse_time(self.at, zone)
         move(card, Status.SCHEDULED, actor, "scheduled", says={"until": when.isoformat()}, wakes_at=when)
+        halt_subcards(card, actor)
         enqueue("wake", card, due=when)
         return standing(card, f"It wakes at {when.astimezone(zone):%Y-%m-%d %H:%M %Z}.", wakes_at=int(when.timestamp()))
 

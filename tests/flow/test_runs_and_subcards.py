@@ -232,7 +232,8 @@ class TestWaitingForSubcards:
         assert f"{second.id} was discarded" in context
 
     @pytest.mark.parametrize(
-        ("stop", "values", "go"), [("block", {"reason": "Wait"}, "unblock"), ("park", {}, "promote")]
+        ("stop", "values", "go"),
+        [("block", {"reason": "Wait"}, "unblock"), ("park", {}, "promote"), ("schedule", {"delay": "2h"}, "unblock")],
     )
     def test_stopping_the_card_stops_what_is_under_it_until_it_goes_on(self, board, stop, values, go):
         card, (first, second) = self.wait_for_two(board)

@@ -30,6 +30,8 @@ class Agent:
         self.card = os.environ["HERMES_KANBAN_TASK"]
 
     def play(self) -> None:
+        if self.context.startswith("# Chat "):
+            return self.converse()
         scenes: dict[str, Callable[[], None]] = {
             "research": self.research,
             "headline": self.write_headline,
@@ -39,7 +41,17 @@ class Agent:
             "launch": self.plan_launch,
         }
         named = re.search(r'^Its input:\n> \{"scene": "(\w+)"\}$', self.context, re.MULTILINE)
-        scenes.get(named[1] if named else "", self.improvise)()
+        return scenes.get(named[1] if named else "", self.improvise)()
+
+    def converse(self) -> None:
+        print("I am a scripted agent, and understand nothing of what you write.", flush=True)
+        time.sleep(self.pause)
+        if "\n## The ticket\n" in self.context:
+            print("A real one would answer from this ticket's state, and propose changes for you to confirm.")
+            return
+        title = re.findall(r"^> (.*\S)", self.context, re.MULTILINE)[-1][:100]
+        self.flow("propose-ticket", f"--title={title}")
+        print("I have made your last line the title of a draft. A real one would ask questions, and fill in the rest.")
 
     def research(self) -> None:
         self.step("Reading last month's enquiries")

@@ -27,6 +27,10 @@ def test_the_demo_plays_through_the_dispatcher(installation):
     cockpit.flow("merge", cards["Build the home page"])
     eventually((cockpit.home / "demo-site/index.html").exists)
 
+    chat = cockpit.flow("chat", "Sell gift cards", "--board", "demo")["conversation_id"]
+    assert "title of a draft" in cockpit.run("flow", "follow-chat", chat).stdout
+    assert cockpit.query("SELECT title FROM kanban_plan") == [("Sell gift cards",)]
+
     again = cockpit.json("demo")
     assert (again["created"], again["serving"]) == (False, True)
     assert again["tenant_link"].startswith(f"{cockpit.url}/login/")

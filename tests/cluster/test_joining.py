@@ -23,7 +23,9 @@ DATABASE = "postgres://cockpit:hunter2@127.0.0.1:{port}/cockpit"
 )
 def test_a_worker_with_a_setting_missing_is_refused_with_the_cause(tmp_path, env, said):
     env = {name: value.format(port=free_port()) for name, value in env.items()}
-    refusal = Cockpit(tmp_path).run("worker", env=env, status=1).stderr
+    machine = Cockpit(tmp_path)
+    machine.env.pop("DATABASE_URL", None)
+    refusal = machine.run("worker", env=env, status=1).stderr
     assert said in refusal
     assert "hunter2" not in refusal
 

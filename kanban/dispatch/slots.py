@@ -57,7 +57,7 @@ class Slots:
 
     def has_a_card(self) -> bool:
         """Unlike `next_card`, it may be asked without the write lock."""
-        return Card.objects.filter(_EVERY_CARD, *(~hold.cards for hold in self.holds)).exists()
+        return self._unheld_cards().exists()
 
     def next_card(self) -> Card | None:
         """The highest priority. Within it boards take turns, then profiles, and then the older card goes first."""
@@ -65,7 +65,7 @@ class Slots:
             return None
         if any(hold.cards is _EVERY_CARD for hold in self.holds):
             return None
-        free = Card.objects.filter(_EVERY_CARD, *(~hold.cards for hold in self.holds))
+        free = self._unheld_cards()
         best = list(free.order_by("-priority").values_list("priority", "id")[:2])
         if not best:
             return None
@@ -131,6 +131,9 @@ class Slots:
     @cached_property
     def _limited_profiles(self) -> list[Profile]:
         return _limited_profiles()
+
+    def _unheld_cards(self) -> QuerySet[Card]:
+        return Card.objects.filter(_EVERY_CARD, *(~hold.cards for hold in self.holds))
 
     def _pauses(self) -> Iterator[Hold]:
         if _paused_installation():

@@ -15,7 +15,7 @@ from kanban.flow.fields import Arg, FilledLine, Name, Text
 from kanban.lifecycle import limits, reviews
 from kanban.lifecycle.creation import create_card
 from kanban.models import Board, Card, Lane, Outcome, Result, Run, Status, WorkspaceKind
-from kanban.models.card import UNFINISHED
+from kanban.models.card import UNFINISHED, split_workspace
 from kanban.organization import contracts, routes
 from kanban.queries.documents import card_document
 from kanban.queries.lookup import find_board, find_card, find_owner, find_profile, tenant_named
@@ -152,7 +152,7 @@ class Create(Command):
 
     def _workspace_for_run(self, above: Card) -> str:
         work = above.reviews or above
-        inherited = f"{work.workspace_kind}:{work.workspace_path}".removesuffix(":")
+        inherited = work.workspace
         if self.workspace is None:
             return above.board.default_workspace if work.workspace_kind == WorkspaceKind.SCRATCH else inherited
         kind, _, path = self.workspace.partition(":")
@@ -178,11 +178,6 @@ _STORED_AS_GIVEN = {
     *("title", "body", "priority", "triage", "verify", "skills", "locks", "labels"),
     *("max_runtime", "max_retries", "input", "idempotency_key", "plans_need_approval"),
 }
-
-
-def split_workspace(workspace: str) -> dict[str, str]:
-    kind, _, path = workspace.partition(":")
-    return {"workspace_kind": kind, "workspace_path": path}
 
 
 def check_workspace_exists(workspace: str | None) -> None:

@@ -8,14 +8,14 @@ from kanban.actor import Actor
 from kanban.errors import ForbiddenError, RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.command import CardCommand, Command, Reply, standing
-from kanban.flow.creating import check_repository_known, check_workspace_exists, split_workspace
+from kanban.flow.creating import check_repository_known, check_workspace_exists
 from kanban.flow.fields import Arg, CardId, FilledLine, FilledText, Text
 from kanban.lifecycle import reviews
 from kanban.lifecycle.events import record, update
 from kanban.lifecycle.graph import add_link
 from kanban.lifecycle.moves import reconsider
 from kanban.models import Card, Comment, Link, Status
-from kanban.models.card import FINISHED, UNARCHIVED
+from kanban.models.card import FINISHED, UNARCHIVED, split_workspace
 from kanban.organization import contracts, routes
 from kanban.queries.lookup import find_card, tenant_named
 from kanban.storage import pins

@@ -75,6 +75,12 @@ def new_card_id() -> str:
     return f"t_{secrets.token_hex(4)}"
 
 
+def split_workspace(workspace: str) -> dict[str, Any]:
+    """A card's fields for a workspace as people write it, such as `dir:PATH`."""
+    kind, _, path = workspace.partition(":")
+    return {"workspace_kind": kind, "workspace_path": path}
+
+
 def _rows_of(model: str) -> Any:
     """By name, as that model's module imports this one."""
     return apps.get_model("kanban", model).objects
@@ -226,6 +232,11 @@ class Card(models.Model):
     def original(self) -> "Card":
         """The card whose worktree and rework rounds this one uses: itself, unless it is a follow-up."""
         return self.reworks or self
+
+    @property
+    def workspace(self) -> str:
+        """As people write it."""
+        return f"{self.workspace_kind}:{self.workspace_path}".removesuffix(":")
 
     @property
     def live_run(self) -> "Run | None":

@@ -5,7 +5,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from kanban.models.board import Board
-from kanban.models.card import Card
+from kanban.models.card import Card, split_workspace
 from kanban.models.plan import Plan
 
 
@@ -49,8 +49,7 @@ class Conversation(models.Model):
         """Its ticket. Until there is one, a blank card with the board's defaults, which is never saved."""
         if self.card:
             return self.card
-        kind, _, path = self.board.default_workspace.partition(":")
-        return Card(board=self.board, tenant_id=self.tenant or None, workspace_kind=kind, workspace_path=path)
+        return Card(board=self.board, tenant_id=self.tenant or None, **split_workspace(self.board.default_workspace))
 
 
 class Message(models.Model):

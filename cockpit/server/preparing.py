@@ -1,6 +1,7 @@
 """Steps that a server and a worker both take as they start."""
 
 import contextlib
+import gc
 import resource
 
 from cockpit.cli.terminal import Terminal
@@ -27,3 +28,10 @@ def allow_many_open_files() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(8192, hard) if hard > 0 else 8192), hard))
+
+
+def start_collecting() -> None:
+    """The collector is off while a process loads. What is loaded by now stays, so it need never be walked."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()

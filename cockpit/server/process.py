@@ -1,6 +1,5 @@
 import asyncio
 import contextlib
-import gc
 import logging
 import os
 import signal
@@ -21,7 +20,12 @@ from cockpit.care.schema import ensure_current
 from cockpit.cli.terminal import Terminal
 from cockpit.server import cli_socket, joining
 from cockpit.server.pool import pooled_connections
-from cockpit.server.preparing import allow_many_open_files, refresh_hermes_plugins, settle_team_install
+from cockpit.server.preparing import (
+    allow_many_open_files,
+    refresh_hermes_plugins,
+    settle_team_install,
+    start_collecting,
+)
 from cockpit.server.worker import DispatchWorker
 from cockpit.sqlite.base import keep_connections
 from cockpit.tenant import instance
@@ -140,9 +144,7 @@ def _run(server: Server, listener: socket.socket, greet: Callable[[], None], *lo
         greet()
 
     server.ready_callable = ready
-    # What is loaded by now stays, so the collector need never walk it again.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    start_collecting()
     server.run()
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import signal
 import sys
 
@@ -12,7 +11,7 @@ from cockpit.care.folder_lock import holding_data_folder
 from cockpit.cli.terminal import Terminal
 from cockpit.server import cli_socket, joining
 from cockpit.server.pool import pooled_connections
-from cockpit.server.preparing import allow_many_open_files, refresh_hermes_plugins
+from cockpit.server.preparing import allow_many_open_files, refresh_hermes_plugins, start_collecting
 from cockpit.server.worker import DispatchWorker
 from kanban.folders import home
 from kanban.machines.worker import Offer, WorkerDispatcher
@@ -35,7 +34,7 @@ def work(offer: Offer, terminal: Terminal) -> None:
             )
             if me.draining:
                 terminal.say(f"It is draining, and takes no card until `cockpit flow undrain {me.name}`.")
-            gc.freeze()
+            start_collecting()
             asyncio.run(_until_signalled(worker))
             worker.stop()
 

@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from django.conf import settings
-from git.cmd import Git
 
 from kanban.dispatch.environment import base_environment
 from kanban.dispatch.processes import MARK_VARIABLE, new_mark
@@ -25,6 +25,9 @@ from kanban.models import Card
 from kanban.transaction import release_connection
 from kanban.workspaces.base import WorkspaceError
 from profiles.secrets import digest
+
+if TYPE_CHECKING:
+    from git.cmd import Git
 
 _SETTINGS = (
     *("core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false", "submodule.recurse=false"),
@@ -100,7 +103,7 @@ class Repository:
             for name in os.environ
             if not (name in ours or _USERS_SETTINGS.fullmatch(name) or (online and _SIGN_IN.fullmatch(name)))
         ]
-        started = Git(cwd).execute(
+        started = _git_python()(cwd).execute(
             ["env", *hidden, *argv], as_process=True, env=ours, start_new_session=True, pass_fds=self._held
         )
         assert started.proc is not None
@@ -205,3 +208,12 @@ def lock_in_the_way(lock: Path) -> WorkspaceError:
     return WorkspaceError(
         f"Git's lock file {lock} is in the way. If no git command is running there, delete it, and try again."
     )
+
+
+def _git_python() -> "type[Git]":
+    """Importing it runs git, which is slow, and fails where there is none. Most boards do without."""
+    try:
+        from git.cmd import Git
+    except ImportError:
+        raise WorkspaceError("Git is not on the server's PATH. Install it, and try again.", shared=True) from None
+    return Git

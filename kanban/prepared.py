@@ -4,24 +4,27 @@ Building a queryset and its SQL takes several times as long as the database take
 """
 
 import copy
-import inspect
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, KeysView
 from datetime import datetime
-from functools import cache, lru_cache
-from typing import Any, TypeVar
+from functools import cache, lru_cache, partial
+from typing import Any, Generic, TypeVar
 
+from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, F, Model, QuerySet
 from django.db.models.lookups import In
-from django.db.models.query import ModelIterable
+from django.utils import timezone
 
 Row = TypeVar("Row")
 
+_SHAPES_KEPT = 512
+_LISTS = (list, tuple, set, frozenset, dict, KeysView)
 
-class _Argument(Expression):
-    def __init__(self, position: int) -> None:
+
+class _Placeholder(Expression):
+    def __init__(self, read: Callable[[tuple[Any, ...]], Any]) -> None:
         super().__init__()
-        self.position = position
+        self.read = read
 
     def as_sql(self, compiler: Any, connection: Any) -> Any:
         return "%s", [self]
@@ -30,43 +33,35 @@ class _Argument(Expression):
         raise TypeError("A lookup is turning a placeholder into text. For a foreign key's `__in`, use `among`.")
 
 
-def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
-    """`build` is called once, with placeholders, so it may only put its arguments into lookups.
+# In a prepared query, the time at which it is run.
+NOW: Any = _Placeholder(lambda _: timezone.now())
 
-    The result takes a key, a number or a time for each of them, and returns the rows.
+
+def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
+    """The result takes what `build` takes, and returns the rows, always read afresh.
+
+    A positional argument is a key, a number, a time or a list of ids. `build` gets a placeholder for it, which it may
+    only put into lookups. Keyword arguments reach `build` as they are, and the query is compiled for each set of them.
     """
 
-    @cache
-    def compiled() -> tuple[Any, Any, str, tuple[Any, ...]]:
-        count = len(inspect.signature(build).parameters)
-        queryset: Any = build(*map(_Argument, range(count)))
-        compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        sql, parameters = compiler.as_sql()
-        if queryset._iterable_class is ModelIterable:
-            converters = compiler.get_converters([column for column, *_ in compiler.select[: compiler.col_count]])
-            compiler.get_converters = lambda _: converters
-        return queryset, compiler, sql, tuple(parameters)
+    @lru_cache(maxsize=_SHAPES_KEPT)
+    def compiled(lengths: tuple[int | None, ...], /, **shape: Hashable) -> _Statement[Row]:
+        return _Statement(build(*map(_placeholders, range(len(lengths)), lengths), **shape))
 
-    def fetch(*arguments: object) -> list[Row]:
-        template, compiler, sql, parameters = compiled()
-        connection = connections[DEFAULT_DB_ALIAS]
-        given = [connection.ops.adapt_datetimefield_value(it) if isinstance(it, datetime) else it for it in arguments]
-        bound = [given[it.position] if isinstance(it, _Argument) else it for it in parameters]
-        compiler = copy.copy(compiler)
-        compiler.connection, compiler.as_sql = connection, lambda: (sql, bound)
-        query = copy.copy(template.query)
-        query.get_compiler = lambda *_, **__: compiler
-        queryset: Any = QuerySet(template.model, query)
-        queryset._fields = template._fields
-        return list(template._iterable_class(queryset))
+    def fetch(*values: Any, **shape: Hashable) -> list[Row]:
+        if any(isinstance(value, _LISTS) and not value for value in values):
+            return []
+        padded = tuple(_padded(value) if isinstance(value, _LISTS) else value for value in values)
+        lengths = tuple(len(value) if isinstance(value, list) else None for value in padded)
+        return compiled(lengths, **shape).fetch(padded)
 
     return fetch
 
 
 def prepared_for_each(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
-    """Compiled once for each set of arguments, which must be hashable. The rows are always read afresh."""
-    fetcher = lru_cache(maxsize=512)(lambda *arguments: prepared(lambda: build(*arguments)))
-    return lambda *arguments: fetcher(*arguments)()
+    """For a query that all of its arguments shape."""
+    fetch = prepared(lambda *, arguments: build(*arguments))
+    return lambda *arguments: fetch(arguments=arguments)
 
 
 def among(key: str, ids: Iterable[Any]) -> In:
@@ -74,23 +69,57 @@ def among(key: str, ids: Iterable[Any]) -> In:
     return In(F(key), list(ids))
 
 
-def prepared_for_ids(build: Callable[[Any], QuerySet[Any, Row]]) -> Callable[[Collection[str]], list[Row]]:
-    """For a query on a list of ids. The list is padded to a power of two, so that few lengths are ever compiled."""
+def _padded(ids: Collection[Any]) -> list[Any]:
+    """To a power of two, so that few lengths are ever compiled."""
+    return [*ids, *[next(iter(ids))] * ((1 << (len(ids) - 1).bit_length()) - len(ids))]
 
-    @cache
-    def fetcher(length: int) -> Callable[..., list[Row]]:
-        def spread(*ids: Any) -> QuerySet[Any, Row]:
-            return build(ids)
 
-        slots = [inspect.Parameter(f"id{index}", inspect.Parameter.POSITIONAL_ONLY) for index in range(length)]
-        spread.__signature__ = inspect.Signature(slots)  # type: ignore[attr-defined]
-        return prepared(spread)
+def _placeholders(position: int, length: int | None) -> _Placeholder | list[_Placeholder]:
+    if length is None:
+        return _Placeholder(lambda values: values[position])
+    return [_Placeholder(partial(_item, position, index)) for index in range(length)]
 
-    def fetch(ids: Collection[str]) -> list[Row]:
-        length = 1 << len(ids).bit_length()
-        return fetcher(length)(*ids, *[""] * (length - len(ids))) if ids else []
 
-    return fetch
+def _item(position: int, index: int, values: tuple[Any, ...]) -> Any:
+    return values[position][index]
+
+
+class _Statement(Generic[Row]):
+    def __init__(self, queryset: QuerySet[Any, Row]) -> None:
+        self.queryset: Any = queryset
+        self.compiler = compiler = self.queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+        try:
+            self.sql, self.parameters = compiler.as_sql()
+        except EmptyResultSet:
+            self.sql = ""
+            return
+        converters = compiler.get_converters([column for column, *_ in compiler.select[: compiler.col_count]])
+        compiler.get_converters = lambda _: converters
+        compiler.has_composite_fields = lambda _: False
+
+    def fetch(self, values: tuple[Any, ...]) -> list[Row]:
+        if not self.sql:
+            return []
+        connection = connections[DEFAULT_DB_ALIAS]
+        given = (it.read(values) if isinstance(it, _Placeholder) else it for it in self.parameters)
+        bound = [connection.ops.adapt_datetimefield_value(it) if isinstance(it, datetime) else it for it in given]
+        with connection.cursor() as cursor:
+            cursor.execute(self.sql, bound)
+            with connection.wrap_database_errors:
+                rows = cursor.cursor.fetchall()
+        return self._shaped(rows, connection) if rows else []
+
+    def _shaped(self, rows: list[Any], connection: Any) -> list[Row]:
+        """By Django, as if its own compiler had read them. Threads share the originals."""
+        compiler = copy.copy(self.compiler)
+        if compiler.has_extra_select:
+            rows = [row[: compiler.col_count] for row in rows]
+        compiler.connection, compiler.execute_sql = connection, lambda *_, **__: [rows]
+        query = copy.copy(self.queryset.query)
+        query.get_compiler = lambda *_, **__: compiler
+        queryset: Any = QuerySet(self.queryset.model, query, using=DEFAULT_DB_ALIAS)
+        queryset._fields = self.queryset._fields
+        return list(self.queryset._iterable_class(queryset))
 
 
 def write_fields(row: Model, names: tuple[str, ...]) -> None:

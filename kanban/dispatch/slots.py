@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
-from django.utils import timezone
 
 from kanban.dispatch.holds import Hold, LiveRun
 from kanban.models import Board, Card, CardLock, Installation, Plan, Question, Resume, Run, Scope, Status, WorkspaceKind
 from kanban.organization.holds import of_organizations
-from kanban.prepared import prepared
+from kanban.prepared import NOW, prepared
 from kanban.queries.lookup import whole_card
 from kanban.teams.packs import readiness
 from profiles.models import Cooldown, Profile
 
+_ANY = Q()
 _EVERY_CARD = Q(status=Status.READY)
 _NEEDS_AN_AGENT = Q(resume=Resume.WORK)
 _EVERY_PLAN = ("", "")
@@ -30,7 +30,7 @@ _holding_questions = prepared(
         wormhole__blocking=True,
     ).select_related("wormhole")
 )
-_cooldowns = prepared(lambda now: Cooldown.objects.filter(until__gt=now))
+_cooldowns = prepared(lambda: Cooldown.objects.filter(until__gt=NOW))
 _limited_boards = prepared(
     lambda: Board.objects.filter(
         Q(paused=True) | Q(archived=True) | Q(organized=True) | Q(max_running__isnull=False)
@@ -50,14 +50,13 @@ class Slots:
     """The state of the slots at one moment. To grant one, read it and make the run under the same write lock."""
 
     def __init__(self, machine_id: str, max_runs: int) -> None:
-        self.now = timezone.now()
         self.live = [LiveRun(*row) for row in _live_runs()]
         self.max_runs = max_runs
         self.machine_is_full = sum(run.machine_id == machine_id for run in self.live) >= max_runs
 
     def has_a_card(self) -> bool:
         """Unlike `next_card`, it may be asked without the write lock."""
-        return self._unheld_cards().exists()
+        return bool(self._first_free("priority"))
 
     def next_card(self) -> Card | None:
         """The highest priority. Within it boards take turns, then profiles, and then the older card goes first."""
@@ -65,23 +64,20 @@ class Slots:
             return None
         if any(hold.cards is _EVERY_CARD for hold in self.holds):
             return None
-        free = self._unheld_cards()
-        best = list(free.order_by("-priority").values_list("priority", "id")[:2])
+        best = _unheld(held=self._held, where=_ANY, order=("-priority",), fields=("priority", "id"), count=2)
         if not best:
             return None
         priority, card_id = best[0]
         if best[1:] and best[1][0] == priority:
-            free = free.filter(priority=priority)
-            free = free.filter(board=_next_in_turn(_boards_with_work(priority), free, "board"))
-            free = free.filter(assignee=_next_in_turn(_profiles_with_work(priority), free, "assignee"))
-            card_id = free.order_by("created_at").values_list("id", flat=True)[0]
+            tied = Q(priority=priority)
+            tied &= Q(board=self._next_in_turn(_boards_with_work(priority), tied, "board"))
+            tied &= Q(assignee=self._next_in_turn(_profiles_with_work(priority), tied, "assignee"))
+            (card_id,) = self._first_free("id", tied, "created_at")
         return whole_card(card_id)[0]
 
     def explain(self, card_ids: Iterable[str]) -> dict[str, Hold]:
         """The first hold on each of these cards that is `ready` and has one."""
-        matches = Case(*(When(hold.cards, then=Value(index)) for index, hold in enumerate(self.holds)), default=-1)
-        # By id alone: given a status too, SQLite would walk every card in that status.
-        cards = Card.objects.filter(id__in=list(card_ids)).annotate(hold=matches).values_list("id", "status", "hold")
+        cards = _first_holds(list(card_ids), held=self._held)
         return {key: self.holds[index] for key, status, index in cards if status == Status.READY and index >= 0}
 
     def hold_on_plan(self, plan: Plan) -> Hold | None:
@@ -121,7 +117,7 @@ class Slots:
 
     @cached_property
     def _accounts_out(self) -> dict[str, Cooldown | Question]:
-        cooling = {each.account: each for each in _cooldowns(self.now)}
+        cooling = {each.account: each for each in _cooldowns()}
         return cooling | {each.subject: each for each in self._open_questions if each.scope == Scope.ACCOUNT}
 
     @cached_property
@@ -132,8 +128,22 @@ class Slots:
     def _limited_profiles(self) -> list[Profile]:
         return _limited_profiles()
 
-    def _unheld_cards(self) -> QuerySet[Card]:
-        return Card.objects.filter(_EVERY_CARD, *(~hold.cards for hold in self.holds))
+    @cached_property
+    def _held(self) -> tuple[Q, ...]:
+        return tuple(hold.cards for hold in self.holds)
+
+    def _first_free(self, field: str, where: Q = _ANY, *order: str) -> tuple[Any, ...]:
+        """That field of the first card which nothing holds. Empty if there is no such card."""
+        return next(iter(_unheld(held=self._held, where=where, order=order, fields=(field,), count=1)), ())
+
+    def _next_in_turn(self, turns: list[tuple[str, int]], tied: Q, field: str) -> str:
+        """Of the boards or profiles with a free card, of which there is one, that which has waited longest."""
+        never_served = [name for name, turn in turns if not turn]
+        if len(never_served) > 1:
+            for name in self._first_free(field, tied & Q(**{f"{field}__in": never_served}), "created_at"):
+                return str(name)
+        *others, last = (name for name, _ in turns)
+        return next((name for name in others if self._first_free(field, tied & Q(**{field: name}))), last)
 
     def _pauses(self) -> Iterator[Hold]:
         if _paused_installation():
@@ -187,7 +197,7 @@ class Slots:
     def _own_state(self) -> Iterator[Hold]:
         if stopping := [run.card_id for run in self.live if run.stopped_by and run.card_id]:
             yield Hold(Q(id__in=stopping), "Its last run is still being stopped.")
-        yield Hold(Q(not_before__gt=self.now), "Its last attempt failed, and it is backing off.")
+        yield Hold(Q(not_before__gt=NOW), "Its last attempt failed, and it is backing off.")
         for card_id in _halting_cards():
             yield Hold(
                 Q(ancestry__contains=f"{card_id}/"), f"{card_id}, above it, was stopped. It goes on with that card."
@@ -242,15 +252,19 @@ def _profiles_with_work(priority: int) -> QuerySet[Profile, Any]:
     return Profile.objects.filter(Exists(ready)).order_by("last_turn").values_list("pk", "last_turn")
 
 
-def _next_in_turn(turns: list[tuple[str, int]], free: QuerySet[Card], field: str) -> str:
-    """Of the boards or profiles with a free card, the one that has waited longest for a slot. One has such a card."""
-    never_served = [name for name, turn in turns if not turn]
-    if len(never_served) > 1:
-        oldest = free.filter(**{f"{field}__in": never_served}).order_by("created_at").values_list(field, flat=True)
-        if name := oldest.first():
-            return str(name)
-    *others, last = (name for name, _ in turns)
-    return next((name for name in others if free.filter(**{field: name}).exists()), last)
+@prepared
+def _unheld(
+    *, held: tuple[Q, ...], where: Q, order: tuple[str, ...], fields: tuple[str, ...], count: int
+) -> QuerySet[Card, Any]:
+    cards = Card.objects.filter(_EVERY_CARD, where, *(~cards for cards in held))
+    return cards.order_by(*order).values_list(*fields)[:count]
+
+
+@prepared
+def _first_holds(card_ids: list[str], *, held: tuple[Q, ...]) -> QuerySet[Card, Any]:
+    first = Case(*(When(cards, then=Value(index)) for index, cards in enumerate(held)), default=-1)
+    # By id alone: given a status too, SQLite would walk every card in that status.
+    return Card.objects.filter(id__in=card_ids).annotate(hold=first).values_list("id", "status", "hold")
 
 
 def _runs(count: int) -> str:

@@ -20,6 +20,7 @@ from profiles.models import Fallback, Profile
 
 _agents = prepared(lambda: Profile.objects.values_list("name", "engine", "labels"))
 _lent_engines = prepared(lambda: Fallback.objects.values_list("profile", "lender__engine"))
+_max_runs = prepared(lambda machine: Machine.objects.filter(id=machine).values_list("max_runs", flat=True))
 _READY = Q(status=Status.READY)
 
 
@@ -32,8 +33,7 @@ def slots_anywhere() -> Slots:
     """For saying why something waits."""
     if settings.COCKPIT_CLUSTER:
         return FleetSlots()
-    machine = Machine.objects.filter(id=machine_id()).first()
-    return Slots(machine_id(), machine.max_runs if machine else settings.COCKPIT_MAX_RUNS)
+    return Slots(machine_id(), next(iter(_max_runs(machine_id())), settings.COCKPIT_MAX_RUNS))
 
 
 def lender_for(slots: Slots, owner: Profile, tried: Iterable[str]) -> Profile:

@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import F, Q
 
 from kanban.models import Attachment, Card, Comment, Result
-from kanban.prepared import among, prepared, prepared_for_ids
+from kanban.prepared import among, prepared
 from kanban.storage.places import whereabouts
 
 MARKER = "review-required handoff"
@@ -38,7 +38,7 @@ class Handoff:
         return self.fields.get(label, [])
 
 
-_marked_comments = prepared_for_ids(
+_marked_comments = prepared(
     lambda ids: Comment.objects.filter(among("card", ids), Q(run=None) | Q(run__card=F("card")), body__icontains=MARKER)
 )
 _files = prepared(lambda card: Attachment.objects.filter(card=card).order_by("-id")[:_MAX_ARTIFACTS])

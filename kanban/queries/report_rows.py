@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Count, F, QuerySet
 
 from kanban.models import Attachment, Card, Link, Question, Run, Status, Wormhole
-from kanban.prepared import among, prepared, prepared_for_each, prepared_for_ids
+from kanban.prepared import among, prepared, prepared_for_each
 
 _READ = (
     "title",
@@ -69,7 +69,7 @@ def first(cards: QuerySet[Card], limit: int) -> tuple[list[Card], int]:
 
 def _by_card(build: Callable[[Any], QuerySet[Any, Any]]) -> Callable[[Iterable[Card]], defaultdict[str, list[Any]]]:
     """One query for a whole list of cards. Each row starts with a card's id, and the rest is filed under that."""
-    fetch = prepared_for_ids(build)
+    fetch = prepared(build)
 
     def grouped(cards: Iterable[Card]) -> defaultdict[str, list[Any]]:
         found = defaultdict(list)
@@ -101,7 +101,7 @@ parents = _by_card(
 review_cards = _by_card(lambda ids: Card.objects.filter(among("reviews", ids)).values_list("reviews", "id", "status"))
 
 
-open_kinds = prepared_for_ids(
+open_kinds = prepared(
     lambda ids: Question.objects.filter(among("wormhole__card", ids), wormhole__closed_at=None).values_list(
         "wormhole__card", "kind"
     )

@@ -14,7 +14,7 @@ from kanban.lifecycle.graph import releases
 from kanban.lifecycle.results import says_fail
 from kanban.models import Card, Link, Run, Status, Wormhole
 from kanban.models.card import FINISHED, CrewStep
-from kanban.prepared import among, prepared, prepared_for_ids
+from kanban.prepared import among, prepared
 from kanban.queries.subcards import counted
 from kanban.queries.waiting import waits
 from kanban.teams.verdicts import PASS
@@ -59,10 +59,10 @@ class _Note(NamedTuple):
 
 _live_steps = prepared(lambda: Run.objects.filter(ended_at=None).order_by().values_list("card", "step"))
 _asking = prepared(lambda: Wormhole.objects.filter(closed_at=None).order_by().values_list("card", flat=True))
-_subcards = prepared_for_ids(lambda card_ids: counted(Card.objects.filter(among("under", card_ids))))
+_subcards = prepared(lambda card_ids: counted(Card.objects.filter(among("under", card_ids))))
 
 
-@prepared_for_ids
+@prepared
 def _rows(card_ids: Collection[str]) -> QuerySet[Card, Any]:
     cards = Card.objects.filter(id__in=card_ids).annotate(why=Left("reason", _GIST), verdict=KT("metadata__verdict"))
     return cards.values_list(
@@ -73,14 +73,14 @@ def _rows(card_ids: Collection[str]) -> QuerySet[Card, Any]:
     )
 
 
-@prepared_for_ids
+@prepared
 def _links_to(card_ids: Collection[str]) -> QuerySet[Link]:
     links = Link.objects.filter(among("child", card_ids)).exclude(parent__status__in=FINISHED, parent__cancelled=False)
     needed = ("parent__title", "parent__status", "parent__cancelled", "parent__under", "child__reviews")
     return links.select_related("parent", "child").only(*needed).order_by("id")
 
 
-@prepared_for_ids
+@prepared
 def _costs(card_ids: Collection[str]) -> QuerySet[Run, Any]:
     # A run with no engine only took the card through its gates, and cost nothing.
     runs = Run.objects.filter(among("card", card_ids)).exclude(engine="").order_by().values_list("card")

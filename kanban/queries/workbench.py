@@ -12,7 +12,7 @@ from django.db.models.functions import Substr
 
 from kanban.models import Board, Card, Landing, Lane, Question, Run, Status, Wormhole
 from kanban.models.card import UNFINISHED
-from kanban.prepared import prepared, prepared_for_ids
+from kanban.prepared import prepared
 from kanban.queries.waiting import stranded_cards
 from profiles.models import Profile
 
@@ -142,9 +142,7 @@ def _cards(ids: list[str]) -> dict[str, Card]:
 
 
 _LONG = ("body", "wanted", "context", "input", "metadata", "result", "feedback", "skills", "tried")
-_rows = prepared_for_ids(
-    lambda ids: Card.objects.filter(id__in=ids).defer(*_LONG).annotate(opening=Substr("body", 1, 300))
-)
+_rows = prepared(lambda ids: Card.objects.filter(id__in=ids).defer(*_LONG).annotate(opening=Substr("body", 1, 300)))
 _boards = prepared(lambda: Board.objects.all())
 _profiles = prepared(lambda: Profile.objects.all())
 

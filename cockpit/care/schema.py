@@ -14,6 +14,7 @@ from django.db.migrations.loader import MigrationLoader
 from cockpit import __version__
 from cockpit.care import database
 from cockpit.care.contents import AUTOMATIC, MOVE_NOTE, RESTORE_NOTE, stamp
+from cockpit.care.new_database import create_tables
 from kanban.dispatch import health
 from kanban.errors import RefusalError
 from kanban.folders import home
@@ -27,7 +28,9 @@ Migration = tuple[str, str]
 def ensure_current(tell: Callable[[str], None], *, may_migrate: bool = True) -> None:
     with locked():
         executor = _open()
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if may_migrate and not executor.loader.applied_migrations:
+            create_tables(executor)
+        elif executor.migration_plan(executor.loader.graph.leaf_nodes()):
             if not may_migrate:
                 raise RefusalError("The running server is older than this command. Restart it, and try again.")
             with _backed_up(executor.loader, tell):

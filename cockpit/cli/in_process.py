@@ -1,6 +1,8 @@
 """Running a command in the caller's own process."""
 
+import atexit
 import contextlib
+import gc
 import logging
 import os
 import sys
@@ -9,7 +11,7 @@ from pathlib import Path
 import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db import DatabaseError
+from django.db import DatabaseError, connections
 
 from cockpit import client
 
@@ -20,6 +22,9 @@ _IN_TENANT_MODE = ("serve", "help", "-h", "--help")
 
 def run_here(argv: list[str]) -> int:
     os.environ["DJANGO_SETTINGS_MODULE"] = "cockpit.settings"
+    # Loading makes little garbage, and walking what it made, then and at the exit, took a quarter of a command's time.
+    gc.disable()
+    atexit.register(gc.freeze)
     try:
         django.setup()
     except (ImproperlyConfigured, OSError) as error:
@@ -60,6 +65,8 @@ def run_here(argv: list[str]) -> int:
             else:
                 ensure_current(terminal.warn, may_migrate=not client.server_holds_lock())
         if not serving:
+            gc.freeze()
+            gc.enable()
             committed.connect(_nudge_server)
         return route(argv, terminal)
     except RefusalError as error:
@@ -69,8 +76,9 @@ def run_here(argv: list[str]) -> int:
     except BrokenPipeError:
         raise
     except (DatabaseError, OSError) as error:
-        known = health.note_storage_fault(error)
-        terminal.warn(str(StorageError()) if known else f"Cannot use the data in {home()}: {error}")
+        terminal.warn(str(StorageError.behind(error) or f"Cannot use the data in {home()}: {error}"))
+    finally:
+        connections.close_all()
     return 1
 
 

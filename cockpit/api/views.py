@@ -9,12 +9,12 @@ from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 
-from cockpit.api import openapi, rate
-from cockpit.cli.router import StorageError, route
+from cockpit.api import openapi
+from cockpit.api.callers import TurnedAwayError, admit, failure_of
+from cockpit.cli.router import route
 from cockpit.cli.terminal import Terminal
-from kanban.actor import Actor, bearer_of
-from kanban.dispatch import health
-from kanban.errors import ForbiddenError, RefusalError, UsageError
+from kanban.actor import Actor
+from kanban.errors import ForbiddenError, UsageError
 from kanban.flow.execute import bound_key, execute
 from kanban.flow.registry import command_named
 from kanban.flow.tools import call_tool, offered_to
@@ -32,24 +32,13 @@ def endpoint(method: str) -> Callable[[Callable[..., Any]], Callable[..., JsonRe
         @wraps(view)
         def guarded(request: HttpRequest, **captured: str) -> JsonResponse:
             try:
-                scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-                try:
-                    actor = bearer_of(token if scheme.lower() == "bearer" else "")
-                except ForbiddenError as refusal:
-                    return JsonResponse({"error": str(refusal)}, status=401, headers={"WWW-Authenticate": "Bearer"})
-                if wait := rate.seconds_to_wait(actor):
-                    return JsonResponse({"error": rate.REFUSAL}, status=429, headers={"Retry-After": str(wait)})
+                actor = admit(request.headers.get("Authorization", ""))
                 if request.method != method:
-                    return JsonResponse({"error": f"Use {method}."}, status=405, headers={"Allow": method})
+                    raise TurnedAwayError(f"Use {method}.", 405, {"Allow": method})
                 return JsonResponse(view(request, actor, **captured), safe=False)
-            except RefusalError as refusal:
-                return JsonResponse({"error": str(refusal)}, status=refusal.http_status)
             except Exception as error:
-                if isinstance(error, StorageError) or health.note_storage_fault(error):
-                    return JsonResponse(
-                        {"error": str(error if isinstance(error, StorageError) else StorageError())}, status=503
-                    )
-                raise
+                body, status, headers = failure_of(error)
+                return JsonResponse(body, status=status, headers=headers)
 
         return guarded
 

@@ -47,8 +47,8 @@ def route(argv: list[str], terminal: Terminal) -> int:
     except ConnectionError:
         raise
     except Exception as error:
-        if health.note_storage_fault(error):
-            raise StorageError from error
+        if fault := StorageError.behind(error):
+            raise fault from error
         logger.exception("cockpit %s failed.", argv[0])
         terminal.warn(f"The cockpit met a fault of its own ({type(error).__name__}: {error}). Its log has the details.")
         return 1
@@ -56,10 +56,17 @@ def route(argv: list[str], terminal: Terminal) -> int:
 
 
 class StorageError(Exception):
-    """The command changed nothing, and may succeed later."""
+    """The disk or the database failed the command, which may succeed later. Its argument is the first error."""
+
+    @classmethod
+    def behind(cls, error: Exception) -> "StorageError | None":
+        """None if the error has another cause."""
+        if isinstance(error, cls):
+            return error
+        return cls(error) if health.note_storage_fault(error) else None
 
     def __str__(self) -> str:
-        if health.is_out_of_reach(self.__cause__):
+        if health.is_out_of_reach(self.args[0]):
             # The connection may have been lost just as the change was stored.
             return f"{health.OUT_OF_REACH} Check first whether the command took effect."
         return f"Nothing was changed. {health.trouble()}"

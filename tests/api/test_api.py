@@ -2,9 +2,12 @@ import json
 
 import pytest
 from django.contrib.auth.models import User
+from django.db import OperationalError
 from django.test import Client
 
+from kanban.dispatch import health
 from kanban.dispatch.environment import run_token
+from kanban.flow.creating import Create
 from kanban.models import Card
 from profiles.models import Token
 from profiles.secrets import digest
@@ -110,3 +113,21 @@ def test_a_key_that_comes_again_with_other_arguments_is_refused(post, path):
     other = {"title": "Two"} if path == "flow/create" else {"slug": "two"}
     assert "other arguments" in post(path, other, 409, **{"Idempotency-Key": "a"})["error"]
     assert Card.objects.count() == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("flow/create", {"title": "X"}),
+        ("tools/kanban_create", {"title": "X"}),
+        ("cli", {"argv": ["flow", "create", "X"]}),
+    ],
+)
+def test_a_lost_connection_never_claims_that_nothing_was_changed(post, monkeypatch, path, body):
+    def lose_the_connection(*_):
+        raise OperationalError("the server closed the connection")
+
+    monkeypatch.setattr(Create, "run", lose_the_connection)
+    monkeypatch.setattr(health, "is_out_of_reach", lambda error: isinstance(error, OperationalError))
+    monkeypatch.setattr(health, "_note_lost_connection", lambda error: None)
+    assert post(path, body, 503)["error"] == f"{health.OUT_OF_REACH} Check first whether the command took effect."

@@ -8,12 +8,14 @@ from pathlib import Path
 from cockpit.chat.terminal import follow
 from cockpit.cli.router import overview
 from cockpit.cli.terminal import Terminal
-from kanban.flow.argv import from_namespace, parser_for
-from kanban.flow.attachments import Attach
+from kanban.flow.argv import Parser, from_namespace, parser_for
 from kanban.flow.command import Command, Reply
 from kanban.flow.conversations import FollowChat
 from kanban.flow.execute import execute
 from kanban.flow.registry import command_named, commands
+
+# Arguments of these names are paths, in every command.
+_PATHS = ("file", "folder", "path", "repository", "default_workdir", "sqlite")
 
 
 def run_group(group: str, words: list[str], terminal: Terminal) -> None:
@@ -24,13 +26,19 @@ def run_group(group: str, words: list[str], terminal: Terminal) -> None:
     if namespace := read_words(parser_for(command), words[1:], terminal):
         # A board in the environment must not turn "pause everything" into "pause that board".
         board = None if command.verb in ("pause", "resume") else terminal.board or None
-        if (file := getattr(namespace, "file", None)) and not file.startswith("~/"):
-            namespace.file = str(terminal.cwd / file)
         given = from_namespace(command, namespace, board=board)
         if isinstance(given, FollowChat):
             follow(given, terminal, as_json=namespace.json)
         else:
             submit(given, terminal, as_json=namespace.json)
+
+
+def parser_named(name: str, command: type[Command]) -> Parser:
+    """For a declared command that has a second spelling, `cockpit NAME`."""
+    parser = parser_for(command)
+    parser.usage = str(parser.usage).replace(parser.prog, f"cockpit {name}", 1)
+    parser.prog = f"cockpit {name}"
+    return parser
 
 
 def wants_overview(words: list[str]) -> bool:
@@ -49,7 +57,7 @@ def summary(command: type[Command]) -> str:
 def read_words(
     parser: argparse.ArgumentParser, words: list[str], terminal: Terminal, *, with_json: bool = True
 ) -> argparse.Namespace | None:
-    """None if they asked for help, which has then been shown."""
+    """None if they asked for help, which has then been shown. A relative path starts at the caller's folder."""
     if with_json:
         parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
     flags = words[: words.index("--")] if "--" in words else words
@@ -57,20 +65,18 @@ def read_words(
         terminal.say(parser.format_help().rstrip())
         return None
     # Intermixed parsing lets positionals follow flags, but before Python 3.13 it mishandles "--".
-    return parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
+    namespace = parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
+    for name, value in vars(namespace).items():
+        if value and name.removesuffix("_flag") in _PATHS:
+            # Any other name with a tilde is a file's, such as Word's ~$report.docx.
+            setattr(namespace, name, str(Path(value).expanduser() if value.startswith("~/") else terminal.cwd / value))
+    return namespace
 
 
 def submit(command: Command, terminal: Terminal, *, as_json: bool = False) -> Reply:
-    reply = execute(from_where_they_stand(command, terminal), terminal.actor, request_key=terminal.request_key)
+    reply = execute(command, terminal.actor, request_key=terminal.request_key)
     report(reply, terminal, as_json=as_json)
     return reply
-
-
-def from_where_they_stand(command: Command, terminal: Terminal) -> Command:
-    """A relative path on the command line starts at the caller's folder."""
-    if isinstance(command, Attach) and command.path:
-        return command.model_copy(update={"path": str(terminal.cwd / Path(command.path).expanduser())})
-    return command
 
 
 def report(reply: Reply, terminal: Terminal, *, as_json: bool = False) -> None:

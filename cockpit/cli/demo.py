@@ -1,9 +1,9 @@
 from django.contrib.auth.models import User
 
-from cockpit.cli.declared import read_words, report
+from cockpit.cli.declared import parser_named, read_words, report
 from cockpit.cli.terminal import Terminal
 from cockpit.client import server_holds_lock
-from kanban.flow.argv import from_namespace, parser_for
+from kanban.flow.argv import from_namespace
 from kanban.flow.command import Reply
 from kanban.flow.demo import BOARD, TENANT, Demo
 from kanban.flow.execute import execute
@@ -13,9 +13,7 @@ from kanban.folders import public_url
 
 def main(words: list[str], terminal: Terminal) -> None:
     """The verb `demo`, and then the sign-in links, which only the owner's command line may print."""
-    parser = parser_for(Demo)
-    parser.prog, parser.usage = "cockpit demo", str(parser.usage).replace("flow ", "", 1)
-    if not (namespace := read_words(parser, words, terminal)):
+    if not (namespace := read_words(parser_named("demo", Demo), words, terminal)):
         return
     command = from_namespace(Demo, namespace)
     made = execute(command, terminal.actor)

@@ -1,11 +1,11 @@
 from django.template.defaultfilters import filesizeformat
 
 from cockpit import __version__
+from cockpit.cli.archives import archive_target
 from cockpit.cli.declared import read_words
 from cockpit.cli.terminal import Terminal
 from kanban.errors import RefusalError
 from kanban.flow.argv import Parser
-from kanban.folders import home
 from kanban.importers.export import write_export
 from kanban.importers.report import Report
 
@@ -17,15 +17,12 @@ def main(words: list[str], terminal: Terminal) -> None:
     parser.add_argument("--overwrite", action="store_true", help="Replace FILE, once the new export is whole.")
     if not (given := read_words(parser, words, terminal, with_json=False)):
         return
-    target, report = (terminal.cwd / given.file).resolve(), Report(terminal.warn)
+    report = Report(terminal.warn)
     try:
-        if target.is_relative_to(home().resolve()) or not target.parent.is_dir() or target.is_dir():
-            raise RefusalError(f"{target} cannot be the export. Name a file in an existing folder, outside {home()}.")
-        if target.exists() and not (given.overwrite and target.is_file()):
-            raise RefusalError(f"{target} already exists. Choose another FILE, or add --overwrite to replace a file.")
+        target = archive_target(given.file, overwrite=given.overwrite)
         write_export(target, report, written_by=f"hermes-cockpit {__version__}")
     except OSError as error:
-        raise RefusalError(f"No export was written to {target}: {error}. Mend that, or choose another FILE.") from None
+        raise RefusalError(f"No export was written: {error}. Mend that, or choose another FILE.") from None
     for line in report.lines():
         terminal.say(line)
     terminal.say(

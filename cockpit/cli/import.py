@@ -41,7 +41,7 @@ def main(words: list[str], terminal: Terminal) -> None:
     parser.add_argument("--dry-run", action="store_true", help=argparse.SUPPRESS)
     if not (given := read_words(parser, words, terminal, with_json=False)):
         return
-    path, report = terminal.cwd / os.path.expanduser(given.path), Report(terminal.warn)  # noqa: PTH111
+    path, report = Path(given.path), Report(terminal.warn)
     try:
         next_steps = (_import_hermes if from_hermes else _import_export)(path, report, given)
     except RefusalError as refusal:

@@ -1,7 +1,6 @@
 """`cockpit init`: propose a set-up for a repository, let the user try and change it, and apply it."""
 
 import argparse
-import os
 from typing import Any
 
 from cockpit import client
@@ -27,7 +26,7 @@ def main(words: list[str], terminal: Terminal) -> None:
         return
     asking = terminal.interactive and not options.yes
     given = {name: value for name, value in vars(options).items() if name in Init.model_fields and value is not None}
-    folder = terminal.cwd / os.path.expanduser(given.pop("repository", "."))  # noqa: PTH111
+    folder = terminal.cwd / given.pop("repository", "")
     named = tuple(program_named(name).name for name in given.get("engines", []))
     proposal = propose(folder, slug=given.get("slug", "").lower(), branch=given.get("base_branch", ""), opted_in=named)
     values = proposal.values | given
@@ -90,8 +89,7 @@ def _ask(terminal: Terminal, values: dict[str, Any], given: dict[str, Any]) -> d
     for name in ("setup", "verify"):
         keep = values[name] and (name in given or terminal.confirm(f"Use `{values[name]}` to {name}?", default=True))
         if not keep and name not in given:
-            terminal.send({"err": f"Type a {name} command, or nothing for none: "})
-            answers[name] = terminal.read_line().strip()
+            answers[name] = terminal.ask(f"Type a {name} command, or nothing for none:")
     if "copy_files" not in given:
         question = "Copy {} into each worktree? Agents can read it, and it is never committed."
         answers["copy_files"] = [

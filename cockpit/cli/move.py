@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from django.conf import settings
 from django.db import DatabaseError, connection
 
@@ -26,7 +28,7 @@ def main(words: list[str], terminal: Terminal) -> None:
         raise RefusalError("Set DATABASE_URL to the new database: postgres://USER:PASSWORD@HOST:PORT/NAME.")
     if options.files_only and not settings.COCKPIT_CLUSTER:
         raise RefusalError("Only several machines need their files shared. Set REDIS_URL as they will have it.")
-    file = terminal.cwd / (options.sqlite or settings.SQLITE["NAME"])
+    file = Path(options.sqlite or settings.SQLITE["NAME"])
     if not (options.files_only or file.is_file()):
         raise RefusalError(f"There is no database {file}. Set COCKPIT_HOME to the data folder, or give --sqlite FILE.")
     try:

@@ -1,12 +1,12 @@
 """`cockpit org`: the verbs about a board's organization, under short names."""
 
-from cockpit.cli.declared import read_words, submit, summaries, wants_overview
+from cockpit.cli.declared import parser_named, read_words, submit, summaries, wants_overview
 from cockpit.cli.router import overview
 from cockpit.cli.terminal import Terminal
 from cockpit.organization import readiness
 from kanban.errors import UsageError
 from kanban.flow import organization
-from kanban.flow.argv import from_namespace, parser_for, usage
+from kanban.flow.argv import from_namespace
 from kanban.flow.command import Command
 from kanban.queries.lookup import find_board
 
@@ -28,13 +28,8 @@ def main(words: list[str], terminal: Terminal) -> None:
         return
     if (command := _COMMANDS.get(words[0])) is None:
         raise UsageError(f"There is no command org {words[0][:70]!r}. Choose from: {', '.join(_COMMANDS)}.")
-    parser = parser_for(command)
-    parser.prog = f"cockpit org {words[0]}"
-    parser.usage = usage(command).replace(f"flow {command.verb}", parser.prog, 1)
-    if not (given := read_words(parser, words[1:], terminal)):
+    if not (given := read_words(parser_named(f"org {words[0]}", command), words[1:], terminal)):
         return
-    if (folder := getattr(given, "folder", None)) and not folder.startswith("~/"):
-        given.folder = str(terminal.cwd / folder)
     reply = submit(from_namespace(command, given, board=terminal.board or None), terminal, as_json=given.json)
     if command is organization.LoadOrganization:
         board = find_board(reply.data["board"], terminal.actor)

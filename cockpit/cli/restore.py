@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from cockpit.care import schema
 from cockpit.care.folder_lock import holding_data_folder
 from cockpit.care.restore import restore, usable_manifest
@@ -25,7 +27,7 @@ def main(words: list[str], terminal: Terminal) -> None:
     )
     if not (options := read_words(parser, words, terminal, with_json=False)):
         return
-    file = terminal.cwd / options.file
+    file = Path(options.file)
     manifest = usable_manifest(file)
     if options.schema_only:
         with holding_data_folder(), only_connection():

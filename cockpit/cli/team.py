@@ -29,8 +29,6 @@ def main(words: list[str], terminal: Terminal) -> None:
     if not (given := read_words(parser_for(kind), words[1:], terminal)):
         return
     command = from_namespace(kind, given)
-    if file := getattr(command, "file", None):
-        command = command.model_copy(update={"file": str(terminal.cwd / Path(file).expanduser())})
     if isinstance(command, InstallTeam):
         _install(command, terminal, as_json=given.json)
     elif isinstance(command, SetUpTeam):
@@ -40,10 +38,8 @@ def main(words: list[str], terminal: Terminal) -> None:
 
 
 def _install(command: InstallTeam, terminal: Terminal, *, as_json: bool) -> None:
-    key, asking = (
-        _piped_key(command, terminal),
-        terminal.interactive and not (command.yes or command.dry_run or as_json),
-    )
+    key = _piped_key(command, terminal)
+    asking = terminal.interactive and not (command.yes or command.dry_run or as_json)
     proposal = propose(command, key)
     urls = ", ".join(proposal.reading.unfetched)
     if asking and urls and terminal.confirm(f"Download {urls}?", default=False):
@@ -99,15 +95,11 @@ def _piped_key(command: EngineChoice, terminal: Terminal) -> str:
 
 
 def _ask_for_a_model(command: Choice, key: str, terminal: Terminal) -> tuple[Choice, str]:
-    def answer(question: str) -> str:
-        terminal.send({"err": f"{question}: "})
-        return terminal.read_line().strip()
-
     copyable = f", or a profile to copy it from ({', '.join(names)})" if (names := sources()) else ""
-    given = answer(f"The model's endpoint{copyable}. Enter leaves it for later")
+    given = terminal.ask(f"The model's endpoint{copyable}. Enter leaves it for later:")
     values = {"copy_from": given} if given else {}
     if "/" in given:
-        values = {"endpoint": given, "model": command.model or answer("The model's name")}
+        values = {"endpoint": given, "model": command.model or terminal.ask("The model's name:")}
         key = key or getpass("Its key, if it has one: ").strip()
     return command.from_values(command.model_dump() | values), key
 

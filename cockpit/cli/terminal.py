@@ -30,12 +30,15 @@ class Terminal:
         """Has the client repeat the command from this cursor, so that following holds nothing of the server's."""
         self.send({"board": board, "since": str(cursor), "wait": str(seconds)})
 
+    def ask(self, prompt: str) -> str:
+        self.send({"err": f"{_harmless(prompt)} "})
+        return self.read_line().strip()
+
     def confirm(self, question: str, *, default: bool) -> bool:
         """Without a terminal nothing is asked, and the default stands."""
         if not self.interactive:
             return default
-        self.send({"err": f"{_harmless(question)} [{'Y/n' if default else 'y/N'}] "})
-        answer = self.read_line().strip().lower()
+        answer = self.ask(f"{question} [{'Y/n' if default else 'y/N'}]").lower()
         return answer.startswith("y") if answer else default
 
 

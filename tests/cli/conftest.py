@@ -23,9 +23,9 @@ class Printed:
 def cli(db, data_folder):
     """The command line as the server runs it, in the test's own process."""
 
-    def run(*words, status=0, run=None, ambient_board=""):
+    def run(*words, status=0, run=None, ambient_board="", cwd="/"):
         frames = []
-        terminal = Terminal(agent_of(run) if run else OWNER, frames.append, str, Path("/"), ambient_board)
+        terminal = Terminal(agent_of(run) if run else OWNER, frames.append, str, Path(cwd), ambient_board)
         code = route([str(word) for word in words], terminal)
         printed = Printed(*("".join(frame.get(stream, "") for frame in frames) for stream in ("out", "err")))
         assert code == status, printed

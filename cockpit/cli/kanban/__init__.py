@@ -4,7 +4,7 @@ import argparse
 import json
 import os
 
-from cockpit.cli.declared import from_where_they_stand, read_words, report, summary, wants_overview
+from cockpit.cli.declared import read_words, report, summary, wants_overview
 from cockpit.cli.kanban.spelling import Spelling
 from cockpit.cli.kanban.table import ALIASES, SPELLINGS, UNSUPPORTED
 from cockpit.cli.router import overview
@@ -63,7 +63,7 @@ def _run(spelling: Spelling, namespace: argparse.Namespace, terminal: Terminal) 
     for command in commands:
         try:
             _check_board(command, namespace.board, terminal)
-            placed = _with_their_repository(from_where_they_stand(command, terminal), terminal)
+            placed = _with_their_repository(command, terminal)
             replies.append(execute(placed, terminal.actor, request_key=terminal.request_key))
         except RefusalError as refusal:
             refusals.append(refusal)

@@ -16,6 +16,8 @@ from kanban.queries.portal import brand
 from kanban.transaction import write
 from profiles.secrets import digest
 
+_SPENT = "An invite works once, within 7 days."
+
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def accept_invite(request: HttpRequest, secret: str) -> HttpResponse:
@@ -23,7 +25,7 @@ def accept_invite(request: HttpRequest, secret: str) -> HttpResponse:
     invite = invites().filter(digest=digest(secret), user__in=welcome_here())
     user = User.objects.filter(invite__in=invite).first()
     if user is None:
-        return dead_link("An invite works once, within 7 days.")
+        return dead_link(_SPENT)
     form = SetPasswordForm(user, request.POST if request.method == "POST" else None)
     if not form.is_valid():
         context = {"form": form, "name": user.username, "site": brand(identify(user).tenant).name}
@@ -32,7 +34,7 @@ def accept_invite(request: HttpRequest, secret: str) -> HttpResponse:
     with write(quietly=True):
         # The count of deleted rows decides between two requests that race for one invite.
         if not invite.delete()[0]:
-            return dead_link("An invite works once, within 7 days.")
+            return dead_link(_SPENT)
         _store_and_stay(request, user)
     return redirect(home_of(user))
 

@@ -44,8 +44,22 @@ class Field:
     options: list[tuple[str, str]]
 
 
+class Previewed:
+    """What `verbs/preview.html` shows of a command's `words`."""
+
+    words: list[str]
+
+    @property
+    def line(self) -> str:
+        return argv.shell_line(self.words)
+
+    @property
+    def line_to_copy(self) -> str:
+        return line_to_copy(self.words)
+
+
 @dataclass
-class VerbForm:
+class VerbForm(Previewed):
     command: type[Command]
     actor: Actor
     typed: QueryDict
@@ -112,14 +126,6 @@ class VerbForm:
                 # An empty value clears the setting.
                 values[parameter.name] = value or ""
         return argv.compose(self.command, values)
-
-    @property
-    def line(self) -> str:
-        return argv.shell_line(self.words)
-
-    @property
-    def line_to_copy(self) -> str:
-        return line_to_copy(self.words)
 
     @property
     def verb(self) -> str:

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import trigger_client_event
 
 from cockpit.access import actor_of
-from cockpit.founder.forms import line_to_copy
+from cockpit.founder.forms import Previewed
 from kanban.actor import Actor
 from kanban.errors import RefusalError, UsageError
 from kanban.flow import argv
@@ -28,7 +28,7 @@ _FITS_A_TOAST = 200
 
 
 @dataclass
-class TypedLine:
+class TypedLine(Previewed):
     text: str
     board: str
     key: str
@@ -47,14 +47,6 @@ class TypedLine:
         except RefusalError as refusal:
             typed.words, typed.fault = [], str(refusal)
         return typed
-
-    @property
-    def line(self) -> str:
-        return argv.shell_line(self.words)
-
-    @property
-    def line_to_copy(self) -> str:
-        return line_to_copy(self.words)
 
     @property
     def seen(self) -> str:

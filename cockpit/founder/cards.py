@@ -64,7 +64,7 @@ def page(request: HttpRequest, card_id: str) -> HttpResponse:
         "has_handoff": card.metadata or _a_handoff(card.id),
         "has_files": _a_file(card.id) or _a_lost_file(card.id),
         "progress": progress([card.id]).get(card.id) if rows["subcards"] else None,
-        "usage": totals_of(card.id) if runs else None,
+        "usage": totals_of(card),
         "seen": _last_observed(card, runs),
         "landing": Landing.objects.filter(card=card).first() if card.has_changes else None,
         "holding": _holding(card, actor) if card.status == Status.WITH_HUMAN else None,

@@ -8,7 +8,7 @@ from cockpit.access import actor_of
 from kanban.flow.execute import execute
 from kanban.flow.spending import ListCooldowns, ShowUsage
 from kanban.models import Run
-from kanban.queries.usage import period_start, totals
+from kanban.queries.usage import period_start, totals, totals_by
 
 _PERIODS = {"day": "Today", "month": "This month", "total": "All time"}
 
@@ -19,13 +19,7 @@ def page(request: HttpRequest) -> HttpResponse:
     period = request.GET.get("period", "")
     period = period if period in _PERIODS else "month"
     runs = Run.objects.exclude(engine="").filter(started_at__gte=period_start(period))
-    tables = {
-        column: [
-            (name, totals(runs.filter(**{column: name})))
-            for name in sorted(runs.order_by().values_list(column, flat=True).distinct())
-        ]
-        for column in ("board", "profile")
-    }
+    tables = {column: sorted(totals_by(column, runs).items()) for column in ("board", "profile")}
     budgets = execute(ShowUsage(period="day", limit=1), actor).data["budgets"]
     cooldowns = execute(ListCooldowns(), actor).data
     context = {

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, ExpressionWrapper, Max, Q, QuerySet, Sum, TextField, Value
 from django.utils import timezone
 
 from kanban.durations import format_duration
-from kanban.models import Budget, Run
+from kanban.models import Budget, Card, Conversation, Run
 from kanban.prepared import prepared
 
 
@@ -49,17 +49,41 @@ _SUMS = {
 }
 # Runs with no agent use nothing, and are left out.
 _WITH_AN_AGENT = ~Q(engine="")
-_of_card = prepared(
-    lambda card: Run.objects.filter(_WITH_AN_AGENT, card=card).order_by().values("card").annotate(**_SUMS)
-)
+
+
+def _runs_under(card: Any, root: Any, path: Any) -> QuerySet[Run]:
+    cards = Card.objects.filter(Q(id=card) | Q(root=root, ancestry__startswith=path))
+    return Run.objects.filter(Q(card__in=cards) | Q(conversation__in=Conversation.objects.filter(card__in=cards)))
+
+
+@prepared
+def _sums_under(card: Any, root: Any, path: Any) -> QuerySet[Run, Any]:
+    runs = _runs_under(card, root, ExpressionWrapper(path, TextField())).filter(_WITH_AN_AGENT)
+    return runs.order_by().values(all=Value(1)).annotate(**_SUMS)
+
+
+def _place_of(card: Card) -> tuple[str, str, str]:
+    return card.id, card.root_id or card.id, f"{card.ancestry}{card.id}/"
+
+
+def runs_of(card: Card) -> QuerySet[Run]:
+    """Its own, those of the cards under it, and the turns of their chats."""
+    return _runs_under(*_place_of(card))
 
 
 def totals(runs: QuerySet[Run]) -> Totals:
     return _from_sums(runs.filter(_WITH_AN_AGENT).aggregate(**_SUMS))
 
 
-def totals_of(card_id: str) -> Totals | None:
-    return next(map(_from_sums, _of_card(card_id)), None)
+def totals_of(card: Card) -> Totals:
+    """The totals of `runs_of`."""
+    return _from_sums(_sums_under(*_place_of(card))[0])
+
+
+def totals_by(column: str, runs: QuerySet[Run], most: int | None = None) -> dict[Any, Totals]:
+    """For each value of the column, the one that ran last first."""
+    rows = runs.filter(_WITH_AN_AGENT).values(column).annotate(latest=Max("id"), **_SUMS).order_by("-latest")
+    return {row[column]: _from_sums(row) for row in rows[:most]}
 
 
 def _from_sums(sums: Mapping[str, Any]) -> Totals:

@@ -1,12 +1,22 @@
+import gc
 import signal
+import sys
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from cockpit.care.schema import ensure_current
 from tests.support import postgres
 from tests.support.board import TestBoard
 from tests.support.cockpit import Cockpit
 from tests.support.programs import SHARED, missing
+
+pytest_plugins = ["tests.support.browser", "tests.support.cluster"]
+
+# Where the environment turns the cache off, every worker would compile every test again, in every run.
+sys.dont_write_bytecode = False
+# As in the server.
+gc.set_threshold(20_000)
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -34,9 +44,20 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
 
 
+def pytest_collection_finish():
+    gc.freeze()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("outside_files") and not SHARED.is_dir():
         missing("../shared is not beside this checkout")
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_test_environment, django_db_blocker):
+    """As a first start makes it. The database is this process's own, and goes with it."""
+    with django_db_blocker.unblock():
+        ensure_current(print)
 
 
 @pytest.fixture

@@ -15,6 +15,6 @@ from cockpit.settings import *  # noqa: E402, F403
 from cockpit.settings import COCKPIT_HOME, DATABASES  # noqa: E402
 
 # A file, so that threads share it as they do in the server.
-DATABASES["default"]["TEST"] = {"NAME": str(COCKPIT_HOME / "tests.sqlite3")}
+DATABASES["default"]["NAME"] = COCKPIT_HOME / "tests.sqlite3"
 ALLOWED_HOSTS = ["testserver", "127.0.0.1", "localhost"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,4 +1,6 @@
-"""Chromium on a real server. For the fixtures: `from tests.support.browser import browser, page, visit`."""
+"""Chromium on a real server."""
+
+import asyncio
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -12,13 +14,28 @@ expect.set_options(timeout=PATIENCE_MS)
 _REFUSALS = tuple(f"the server responded with a status of {status}" for status in (400, 403, 404, 409))
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """One a module: while Playwright runs, its event loop makes Django refuse to use the database in this thread."""
+@pytest.fixture(scope="session")
+def chromium():
+    """With Playwright's event loop, which is set aside between tests: Django refuses to work in a thread with one."""
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program("chromium"))
-        yield chromium
-        chromium.close()
+        launched = playwright.chromium.launch(executable_path=program("chromium"))
+        loop = asyncio.get_running_loop()
+        asyncio._set_running_loop(None)
+        yield launched, loop
+        asyncio._set_running_loop(loop)
+        launched.close()
+
+
+@pytest.fixture
+def browser(chromium):
+    launched, loop = chromium
+    asyncio._set_running_loop(loop)
+    try:
+        yield launched
+        for context in launched.contexts:
+            context.close()
+    finally:
+        asyncio._set_running_loop(None)
 
 
 @pytest.fixture

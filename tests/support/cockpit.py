@@ -19,6 +19,7 @@ import psutil
 from tests.support import postgres
 
 COCKPIT = str(Path(sys.executable).with_name("cockpit"))
+_ARRIVED = "SELECT 1 FROM kanban_card WHERE id = ? AND status = ?"
 
 
 def eventually(probe, timeout=60, what=""):
@@ -87,7 +88,9 @@ class Cockpit:
         if self.server:
             self.stop(signal.SIGKILL)
         for _ in range(3):
-            for process in self.run_processes():
+            if not (left := self.run_processes()):
+                break
+            for process in left:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
 
@@ -156,6 +159,9 @@ class Cockpit:
         """Returns `show`, once the card is in this status and its runs have ended (unless it is `running`)."""
 
         def arrived():
+            # The command takes a process, so it is run only when the answer is likely.
+            if not self.query(_ARRIVED, card_id, status):
+                return None
             shown = self.show(card_id)
             settled = status == "running" or all(run["ended_at"] for run in shown["runs"])
             return shown if shown["task"]["status"] == status and settled else None

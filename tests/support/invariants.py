@@ -2,8 +2,10 @@
 
 from collections import Counter
 from graphlib import TopologicalSorter
+from itertools import compress
 
 from django.apps import apps
+from django.db import connection
 
 from kanban.models import Card, Event, Link, Plan, Run, Wormhole
 
@@ -11,7 +13,17 @@ from kanban.models import Card, Event, Link, Plan, Run, Wormhole
 def everything():
     """Every row of the product's own tables, to show that nothing changed."""
     models = [model for model in apps.get_models() if model._meta.app_label in ("kanban", "profiles")]
-    return {model.__name__: list(model.objects.order_by("pk").values()) for model in models}
+    # Plain SQL, and only where there are rows: it is called thousands of times, and most tables are empty.
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT " + ", ".join(f"EXISTS (SELECT 1 FROM {model._meta.db_table})" for model in models))
+        return {model.__name__: _rows(cursor, model) for model in compress(models, cursor.fetchone())}
+
+
+def _rows(cursor, model):
+    key = ", ".join(f'"{field.column}"' for field in model._meta.pk_fields)
+    cursor.execute(f"SELECT * FROM {model._meta.db_table} ORDER BY {key}")
+    columns = [column[0] for column in cursor.description]
+    return [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
 
 
 def check_invariants():
@@ -36,7 +48,8 @@ def check_invariants():
         assert plan.revision or plan.state not in ("waiting", "accepted")
 
     open_wormholes = {wormhole.card_id: wormhole for wormhole in Wormhole.objects.filter(closed_at=None)}
-    told = {event.card_id: event.payload["status"] for event in Event.objects.all() if "status" in event.payload}
+    history = Event.objects.order_by("id").values_list("card_id", "payload")
+    told = {card_id: payload["status"] for card_id, payload in history if "status" in payload}
     for card in cards.values():
         waits = [parent_id for parent_id in parents[card.id] if not _lets_go(cards[parent_id], card)]
         assert told[card.id] == card.status, "the history ends where the card is"

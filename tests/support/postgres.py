@@ -32,7 +32,8 @@ class Postgres(services.Postgres):
         from django.conf import settings
         from django.db import connections
 
-        settings.DATABASES["default"] = environ.Env.db_url_config(self.url("postgres"))
+        self.create("tests")
+        settings.DATABASES["default"] = environ.Env.db_url_config(self.url("tests"))
         connections.settings = connections.configure_settings(settings.DATABASES)
         connections["default"] = connections.create_connection("default")
 

@@ -16,7 +16,7 @@ from kanban.flow.argv import Parser
 
 def main(words: list[str], terminal: Terminal) -> None:
     about = "Write the database, the keys and the cards' files to one archive. The server and its runs may go on."
-    parser = Parser(prog="cockpit backup", description=about, add_help=False, allow_abbrev=False)
+    parser = Parser(prog="cockpit backup", description=about)
     parser.add_argument("file", metavar="FILE", help="The archive to write, such as cockpit.tar.gz.")
     parser.add_argument("--overwrite", action="store_true", help="Replace FILE, once the new backup is whole.")
     if not (options := read_words(parser, words, terminal, with_json=False)):

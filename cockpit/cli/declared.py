@@ -55,7 +55,7 @@ def summary(command: type[Command]) -> str:
 
 
 def read_words(
-    parser: argparse.ArgumentParser, words: list[str], terminal: Terminal, *, with_json: bool = True
+    parser: Parser, words: list[str], terminal: Terminal, *, with_json: bool = True
 ) -> argparse.Namespace | None:
     """None if they asked for help, which has then been shown. A relative path starts at the caller's folder."""
     if with_json:
@@ -64,8 +64,7 @@ def read_words(
     if {"-h", "--help"} & set(flags):
         terminal.say(parser.format_help().rstrip())
         return None
-    # Intermixed parsing lets positionals follow flags, but before Python 3.13 it mishandles "--".
-    namespace = parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
+    namespace = parser.read(words)
     for name, value in vars(namespace).items():
         if value and name.removesuffix("_flag") in _PATHS:
             # Any other name with a tilde is a file's, such as Word's ~$report.docx.

@@ -18,7 +18,7 @@ from kanban.flow.argv import Parser
 
 def main(words: list[str], terminal: Terminal) -> None:
     about = "Check the installation and its boards. Each finding names its fix. It exits 1 if there is a fault."
-    parser = Parser(prog="cockpit doctor", description=about, add_help=False, allow_abbrev=False)
+    parser = Parser(prog="cockpit doctor", description=about)
     if not (options := read_words(parser, words, terminal)):
         return
     closed = _why_the_database_is_closed(terminal)

@@ -12,7 +12,7 @@ from kanban.importers.report import Report
 
 def main(words: list[str], terminal: Terminal) -> None:
     about = "Write every board, with its history, attachments and logs, as JSON Lines in a ZIP archive. It has no keys."
-    parser = Parser(prog="cockpit export", description=about, add_help=False, allow_abbrev=False)
+    parser = Parser(prog="cockpit export", description=about)
     parser.add_argument("file", metavar="FILE", help="The archive to write, such as boards.zip.")
     parser.add_argument("--overwrite", action="store_true", help="Replace FILE, once the new export is whole.")
     if not (given := read_words(parser, words, terminal, with_json=False)):

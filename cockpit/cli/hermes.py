@@ -30,7 +30,7 @@ def main(words: list[str], terminal: Terminal) -> None:
 
 
 def _parser(verb: str) -> Parser:
-    parser = Parser(prog=f"cockpit hermes {verb}", description=_COMMANDS[verb], add_help=False, allow_abbrev=False)
+    parser = Parser(prog=f"cockpit hermes {verb}", description=_COMMANDS[verb])
     if verb == "shim":
         parser.add_argument("--remove", action="store_true", help="Delete it.")
     else:

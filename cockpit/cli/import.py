@@ -33,7 +33,7 @@ def main(words: list[str], terminal: Terminal) -> None:
         terminal.say(_USAGE)
         return
     from_hermes = [word for word in words if not word.startswith("--")][:1] == ["hermes"]
-    parser = Parser(prog="cockpit import", usage=_USAGE.removeprefix("usage: "), add_help=False, allow_abbrev=False)
+    parser = Parser(prog="cockpit import", usage=_USAGE.removeprefix("usage: "))
     if from_hermes:
         parser.add_argument("source", help=argparse.SUPPRESS)
         parser.add_argument("--deleted-too", action="store_true", help=argparse.SUPPRESS)

@@ -54,7 +54,7 @@ def main(words: list[str], terminal: Terminal) -> None:
 
 
 def _parser() -> Parser:
-    parser = Parser(prog="cockpit init", description=_ABOUT, add_help=False, allow_abbrev=False)
+    parser = Parser(prog="cockpit init", description=_ABOUT)
     parser.add_argument("repository", nargs="?", metavar="REPO", help="A git repository. By default, the one here.")
     for parameter in Init.parameters():
         if not parameter.arg.positional:

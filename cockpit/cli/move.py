@@ -16,7 +16,7 @@ def main(words: list[str], terminal: Terminal) -> None:
         "Copy this data folder's SQLite database into the empty PostgreSQL one that DATABASE_URL names, and check it. "
         "With REDIS_URL set, also share its logs, attachments and branches with workers. Stop the server first."
     )
-    parser = Parser(prog="cockpit move", description=about, add_help=False, allow_abbrev=False)
+    parser = Parser(prog="cockpit move", description=about)
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--sqlite", metavar="FILE", help="The SQLite database, if it is not in the data folder.")
     choice.add_argument(

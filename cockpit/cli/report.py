@@ -7,7 +7,7 @@ from kanban.flow.report import MarkReported, ShowReport
 
 def main(words: list[str], terminal: Terminal) -> None:
     about = "Write a board's status report in Markdown. The next one starts here, unless --since or --peek is given."
-    parser = Parser(prog="cockpit report", description=about, add_help=False, allow_abbrev=False)
+    parser = Parser(prog="cockpit report", description=about)
     for parameter in ShowReport.parameters():
         add_parameter(parser, parameter)
     parser.add_argument("--peek", action="store_true", help="Do not count this as a report.")

@@ -13,7 +13,7 @@ from kanban.folders import home
 
 def main(words: list[str], terminal: Terminal) -> None:
     about = "Replace this cockpit's data with a backup. What it replaces is set aside. Stop the server first."
-    parser = Parser(prog="cockpit restore", description=about, add_help=False, allow_abbrev=False)
+    parser = Parser(prog="cockpit restore", description=about)
     parser.add_argument("file", metavar="FILE", help="An archive that `cockpit backup` or an upgrade wrote.")
     parser.add_argument(
         "--schema-only",

@@ -11,7 +11,7 @@ def main(words: list[str], terminal: Terminal) -> None:
     about = "Run the web server and the dispatcher. Stopping it leaves live runs going, and the next start adopts them."
     for_tenants = settings.COCKPIT_MODE == "tenant"
     port = DEFAULT_PORT + 1 if for_tenants else DEFAULT_PORT
-    parser = Parser(prog="cockpit serve", description=about, add_help=False, allow_abbrev=False)
+    parser = Parser(prog="cockpit serve", description=about)
     parser.add_argument("--host", default="127.0.0.1", metavar="H", help="The address to listen on (%(default)s).")
     parser.add_argument("--port", default=port, type=int, metavar="N", help="The port (%(default)s).")
     parser.add_argument("--no-dispatch", action="store_true", help="Serve pages and commands, and start no run.")

@@ -13,7 +13,7 @@ def main(words: list[str], terminal: Terminal) -> None:
         "Run cards as one machine among several. It needs DATABASE_URL, REDIS_URL, COCKPIT_URL and a data folder of "
         "its own. Stopping it leaves live runs going, and the next start adopts them."
     )
-    parser = Parser(prog="cockpit worker", description=about, add_help=False, allow_abbrev=False)
+    parser = Parser(prog="cockpit worker", description=about)
     parser.add_argument("--name", type=str.lower, help="What founders call it. At first, this machine's name.")
     parser.add_argument(
         "--engine",

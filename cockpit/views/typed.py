@@ -63,9 +63,8 @@ class TypedLine(Previewed):
     def _understand(self, actor: Actor) -> None:
         verb, *words = _split(self.text)
         command = self.command = command_named(verb)
-        parser = argv.parser_for(command)
         self.usage = f"hermes {argv.usage(command)}"
-        namespace = parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
+        namespace = argv.parser_for(command).read(words)
         parsed = argv.from_namespace(command, namespace)
         # As they were typed: a checked value, such as a JSON object, is no longer a word.
         values: dict[str, Any] = {"by": actor.name}

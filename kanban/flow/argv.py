@@ -12,6 +12,13 @@ from kanban.flow.command import Command, Parameter
 class Parser(argparse.ArgumentParser):
     """Raises where argparse would print and exit, as it runs inside the server."""
 
+    def __init__(self, prog: str, description: str | None = None, **layout: Any) -> None:
+        super().__init__(prog, description=description, add_help=False, allow_abbrev=False, **layout)
+
+    def read(self, words: Sequence[str]) -> argparse.Namespace:
+        # Intermixed parsing lets positionals follow flags, but before Python 3.13 it mishandles "--".
+        return self.parse_args(words) if "--" in words else self.parse_intermixed_args(words)
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[:500]}. See `{self.prog} --help`.")
 
@@ -43,7 +50,7 @@ def shell_line(words: Sequence[str], program: str = "hermes") -> str:
 
 def parse(command: type[Command], words: Sequence[str], **defaults: Any) -> Command:
     """`words` follow the verb. `defaults` fill in the fields that they leave out, where the command has them."""
-    return from_namespace(command, parser_for(command).parse_intermixed_args(words), **defaults)
+    return from_namespace(command, parser_for(command).read(words), **defaults)
 
 
 def from_namespace(command: type[Command], namespace: argparse.Namespace, **defaults: Any) -> Command:
@@ -73,8 +80,6 @@ def parser_for(command: type[Command]) -> Parser:
         usage=f"cockpit {usage(command)}",
         description=command.describe(),
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        add_help=False,
-        allow_abbrev=False,
     )
     for parameter in command.parameters():
         add_parameter(parser, parameter)

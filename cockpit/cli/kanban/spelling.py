@@ -35,8 +35,6 @@ class Spelling:
             description=self.command.describe(),
             epilog=f"Hermes's flags that are refused: {', '.join(self.unsupported)}." if self.unsupported else None,
             formatter_class=argparse.RawDescriptionHelpFormatter,
-            add_help=False,
-            allow_abbrev=False,
         )
         parser.usage = f"cockpit {self.usage()}"
         for parameter in self._parameters():

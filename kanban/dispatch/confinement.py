@@ -17,6 +17,7 @@ from kanban.prepared import prepared
 from kanban.teams.folder import team_folder
 from kanban.workspaces import hands_off
 from kanban.workspaces.location import shared_location
+from kanban.workspaces.repository import repository_of
 from profiles.engines.base import TEMP_FOLDER, Assignment
 from profiles.hermes_home import hermes_root
 from profiles.models import Profile
@@ -101,15 +102,15 @@ def _bubblewrap(card: Card, workspace: Path, environment: dict[str, str], furthe
         return [Path(path) for name in names for path in environment.get(name, "").split(os.pathsep) if path]
 
     source = Path(__file__).parents[2]
-    python = [Path(sys.prefix), Path(sys.base_prefix), *(source / name for name in ("cockpit", "kanban", "profiles"))]
+    python = [*map(Path, (sys.executable, sys.prefix, sys.base_prefix))]
+    python += [source / name for name in ("cockpit", "kanban", "profiles")]
     cards = [card.id, card.original.id, *card.parent_links.values_list("parent_id", flat=True)]
-    readable = [*map(Path, _SYSTEM), Path("/etc/resolv.conf").resolve(), *python, *listed("PATH", *_CERTIFICATES)]
+    readable = [*map(Path, _SYSTEM), Path("/etc/resolv.conf"), *python, *listed("PATH", *_CERTIFICATES)]
     readable += [user / ".gitconfig", *(home() / "attachments" / each for each in cards), *listed(READ_VARIABLE)]
     mounts = _shown(_READ, readable) | further | _shown(_WRITE, [*listed(WRITE_VARIABLE), workspace])
     # Git runs what its folder says to, and the dispatcher commits the work anyway.
     mounts |= _shown(_READ, [workspace / ".git"])
-    mounts |= dict.fromkeys([Path("/tmp"), user, user.resolve(), home(), data], _EMPTY)
-    mounts.pop(Path("/"), None)
+    mounts |= dict.fromkeys([Path("/tmp"), user, home()], _EMPTY)
 
     temporary = Path(environment.get("TMPDIR", "/tmp"))
     return [
@@ -121,20 +122,35 @@ def _bubblewrap(card: Card, workspace: Path, environment: dict[str, str], furthe
     ]
 
 
-def _arguments(mounts: Mounts) -> Iterator[str]:
-    """Outer folders first, as a later mount covers an earlier one."""
-    for path in sorted(mounts, key=lambda each: each.parts):
-        around = next((mounts[parent] for parent in path.parents if parent in mounts), None)
-        if mounts[path] == _EMPTY:
+def _arguments(wanted: Mounts) -> Iterator[str]:
+    """Each is shown at its real path, by which a program finds its package, and with the links that lead there."""
+    writable = [path.resolve() for path, how in wanted.items() if how == _WRITE]
+    mounts, links = Mounts(), set[Path]()
+    # Where two paths name one folder, the last in this order counts.
+    for path in sorted(wanted, key=lambda each: (_READ, _WRITE, _EMPTY).index(wanted[each])):
+        on_the_way = list(_links_to(path))
+        # An earlier run may have left a link in a folder that it could write, to have its target shown.
+        if wanted[path] == _EMPTY or not any(folder in link.parents for link in on_the_way for folder in writable):
+            mounts[path.resolve()] = wanted[path]
+            links.update(on_the_way)
+    mounts.pop(Path("/"), None)
+    # Outer folders first, as a later mount covers an earlier one.
+    for path in sorted([*mounts, *links], key=lambda each: each.parts):
+        around = next((mounts[parent] for parent in path.parents if parent in mounts), _EMPTY)
+        if path in links:
+            yield from ("--symlink", str(path.readlink()), str(path)) if around == _EMPTY else ()
+        elif mounts[path] == _EMPTY:
             yield from (_EMPTY, str(path))
-        elif mounts[path] != around and not _is_redirected(path, mounts):
+        elif mounts[path] != around:
             yield from (mounts[path], str(path), str(path))
 
 
-def _is_redirected(path: Path, mounts: Mounts) -> bool:
-    """An earlier run may have left a link in a folder that it could write, to have its target shown."""
-    writable = (parent for parent in path.parents if mounts.get(parent) == _WRITE)
-    return any(path.resolve() != folder.resolve() / path.relative_to(folder) for folder in writable)
+def _links_to(path: Path) -> Iterator[Path]:
+    """Every link that is followed on the way there."""
+    for step in filter(Path.is_symlink, (path, *path.parents)):
+        link = step.parent.resolve() / step.name
+        yield link
+        yield from _links_to(link.parent / link.readlink())
 
 
 def _shown(how: str, paths: Iterable[Path]) -> Mounts:
@@ -152,11 +168,7 @@ def _home(environment: dict[str, str]) -> Path:
 def _git_folder(card: Card, *, planning: bool = False) -> Mounts:
     has_worktree = (card.reviews or card.original).workspace_kind == WorkspaceKind.WORKTREE
     has_clone = planning and not _is_users(card) and bool(card.workspace_path or card.board.repository)
-    if not (has_worktree or has_clone):
-        return {}
-    from kanban.workspaces.repository import repository_of  # GitPython is slow to import.
-
-    return _shown(_READ, [repository_of(card).git_folder])
+    return _shown(_READ, [repository_of(card).git_folder]) if has_worktree or has_clone else {}
 
 
 def _installation(program: str) -> list[Path]:
@@ -166,7 +178,8 @@ def _installation(program: str) -> list[Path]:
     real = Path(program).resolve()
     paths = [Path(program), real, *(parent for parent in real.parents if parent.name == "node_modules")]
     if (real.parent.parent / "pyvenv.cfg").exists():
-        paths += [real.parent.parent, (real.parent / "python").resolve().parent.parent]
+        python = real.with_name("python")
+        paths += [real.parent.parent, python, python.resolve().parent.parent]
     return paths
 
 

@@ -1,16 +1,21 @@
 """Real bubblewrap, against files that the tests make."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
+from profiles.models import Profile, Variable
 from tests.support.chat_model import ChatModel
 from tests.support.cockpit import eventually
-from tests.support.git import make_repository
+from tests.support.git import Repo, make_repository
 from tests.support.hermes import call, connect_hermes
 from tests.support.programs import program
 from tests.support.providers import Anthropic, Responses, Shell, complete
+from tests.workspaces.conftest import shop
+
+__all__ = ["shop"]
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +76,36 @@ def test_stopping_a_confined_run_ends_its_whole_tree_and_a_granted_folder_is_wri
 
     cockpit.wait_for(card, "triage")
     eventually(lambda: not cockpit.run_processes())
+
+
+@pytest.mark.parametrize("on_the_path", [False, True])
+def test_a_program_behind_a_linked_folder_finds_its_package(shop, tmp_path, monkeypatch, on_the_path):
+    versions = tmp_path / "home/versions"
+    package = Repo(versions / "1/lib/node_modules/tool")
+    package.write({"main.sh": '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/words"\n', "words": "Found."})
+    (package.path / "main.sh").chmod(0o700)
+    (versions / "1/bin").mkdir()
+    (versions / "1/bin/tool").symlink_to("../lib/node_modules/tool/main.sh")
+    (versions / "stable").symlink_to("1")
+    (current := tmp_path / "current").symlink_to(versions / "stable")
+    if on_the_path:
+        monkeypatch.setenv("PATH", f"{current}/bin:{os.environ['PATH']}")
+    Profile.objects.filter(name="builder").update(confined=True, command=f"{current}/bin/" * (not on_the_path) + "tool")
+
+    assert shop.run(shop.card()).summary == "Found."
+
+
+def test_a_link_that_a_run_could_have_left_shows_nothing(shop, tmp_path):
+    Repo(tmp_path).write({"private/key": "private", "cache/kept": "kept"})
+    (tmp_path / "cache/tools").symlink_to("../private")
+    (tmp_path / "other-name").symlink_to("cache")
+    Profile.objects.filter(name="builder").update(confined=True)
+    for name, path in (("WRITE", "other-name"), ("READ", "cache/tools")):
+        Variable.objects.create(profile_id="builder", name=f"COCKPIT_CONFINED_{name}", value=str(tmp_path / path))
+
+    card = shop.run(shop.card(), f"cat {tmp_path}/other-name/kept {tmp_path}/cache/tools/key || true")
+
+    assert card.summary == "kept"
 
 
 @pytest.mark.parametrize("fault", ["not installed", "No permissions"])

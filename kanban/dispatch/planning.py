@@ -25,8 +25,10 @@ from kanban.prepared import prepared
 from kanban.redaction import masker
 from kanban.transaction import announce, write
 from kanban.workspaces.base import Prepared, WorkspaceError
+from kanban.workspaces.bases import base_of
 from kanban.workspaces.location import shared_location
 from kanban.workspaces.removal import remove_tree
+from kanban.workspaces.repository import repository_of
 from profiles.engines import engine_named
 from profiles.engines.base import Assignment
 from profiles.models import EngineName, Profile
@@ -257,10 +259,6 @@ def _furnish(run: Run, folder: Path) -> str:
     if card.workspace_kind == WorkspaceKind.DIR or not (card.workspace_path or card.board.repository):
         files = _users_folder(run)
         return f"The card's files are in {files}, which you can read." if files else "It is an empty folder."
-    # GitPython is slow to import.
-    from kanban.workspaces.bases import base_of
-    from kanban.workspaces.repository import repository_of
-
     repository = repository_of(card)
     commit = card.commit or base_of(card, repository).tip()
     # A clone with no remote, not a worktree: a worktree shares its branches and stash with the user's checkout.

@@ -8,6 +8,7 @@ from kanban.folders import run_folder
 from kanban.models import Allowance, Card, Run, Scope, WorkspaceKind
 from kanban.organization import branching
 from kanban.transaction import write
+from kanban.workspaces import worktrees
 from kanban.workspaces.base import Prepared, WorkspaceError
 from profiles.secrets import digest
 
@@ -24,8 +25,6 @@ def fault_of_the_base(card: Card, run: Run, check: Callable[[str, str, Prepared]
     key = f"base:{board.slug}:{work.base_commit}:{digest(run.verify_command)[:16]}"
     if Allowance.objects.filter(key=key).exists():
         return None
-
-    from kanban.workspaces import worktrees
 
     try:
         with worktrees.detached_checkout(work, work.base_commit, run_folder(run.id) / "base") as path:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db.models import F
 
 from kanban.models import Card, Job, Landing, Status
+from kanban.workspaces import merged
 
 
 def run(job: Job) -> timedelta:
@@ -12,8 +13,6 @@ def run(job: Job) -> timedelta:
     unmerged = list(done.exclude(branch="").select_related("board"))
     unpushed = list(Landing.objects.filter(pushed=False).select_related("card__board"))
     if unmerged or unpushed:
-        from kanban.workspaces import merged
-
         merged.notice_by_hand(unmerged)
         merged.notice_pushed(unpushed)
     return timedelta(seconds=30)

@@ -12,6 +12,7 @@ from kanban.folders import home, run_folder
 from kanban.models import Job, StoredFile
 from kanban.storage import files, moving
 from kanban.workspaces import collecting
+from kanban.workspaces.clones import repack_clones
 from kanban.workspaces.removal import remove_tree
 
 _KEPT_FOR = timedelta(days=1)
@@ -29,7 +30,5 @@ def run(job: Job) -> timedelta:
     attachments.sweep()
     collecting.free_copies()
     if any(home().glob("clones/*")):
-        from kanban.workspaces.clones import repack_clones  # GitPython cannot be imported without git.
-
         repack_clones()
     return timedelta(minutes=10)

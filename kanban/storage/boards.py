@@ -10,10 +10,12 @@ from kanban.folders import home, machine_id, run_folder
 from kanban.models import Attachment, Board, Card, Machine, WorkspaceKind
 from kanban.queries.board_life import scratch_folders
 from kanban.storage import errands, files
-from kanban.workspaces import life
+from kanban.workspaces import freeing, life
 from kanban.workspaces.base import WorkspaceError
+from kanban.workspaces.checkout import Checkout
 from kanban.workspaces.location import location
 from kanban.workspaces.removal import remove_tree
+from kanban.workspaces.repository import repository_of
 
 _FREEING_SECONDS = 300
 
@@ -48,10 +50,6 @@ def free_here(slug: str, unmerged: str | None, kept_in: str | None) -> list[str]
 
 
 def _free_worktrees(board: Board, choice: str | None) -> list[str]:
-    from kanban.workspaces import freeing  # GitPython is slow to import.
-    from kanban.workspaces.checkout import Checkout
-    from kanban.workspaces.repository import repository_of
-
     for review in board.cards.filter(reviews__workspace_kind=WorkspaceKind.WORKTREE):
         if location(review).exists():
             freeing.free_review_checkout(review)

@@ -14,6 +14,7 @@ from kanban.storage import errands, files, pins, team_folders
 from kanban.storage.logs import LogShipper
 from kanban.teams.folder import team_folder
 from kanban.transaction import write
+from kanban.workspaces import worktrees
 from kanban.workspaces.base import ElsewhereError, WorkspaceError
 from kanban.workspaces.location import shared_location
 
@@ -119,8 +120,6 @@ def _pin_or_release(run: Run) -> None:
     elif kind == WorkspaceKind.SCRATCH:
         only_here = any(shared_location(card).glob("*"))
     else:
-        from kanban.workspaces import worktrees  # GitPython is slow to import.
-
         only_here = worktrees.has_unshared_state(card, run)
     if only_here == (card.files_on_id is not None):
         return

@@ -9,8 +9,11 @@ from kanban.folders import home, machine_id, runs_root
 from kanban.models import Attachment, Board, Card, Machine, Run, Status, StoredFile, WorkspaceKind
 from kanban.storage import blocks, files, logs, pins
 from kanban.transaction import write
+from kanban.workspaces import remotes
 from kanban.workspaces.base import WorkspaceError
+from kanban.workspaces.bases import Base
 from kanban.workspaces.location import shared_location
+from kanban.workspaces.repository import Repository
 
 _BATCH = 500
 
@@ -58,11 +61,6 @@ def _is_only_here(card: Card) -> bool:
 
 
 def _share_branches(path: str, cards: QuerySet[Card], tell: Callable[[str], None]) -> None:
-    # GitPython is slow to import.
-    from kanban.workspaces import remotes
-    from kanban.workspaces.bases import Base
-    from kanban.workspaces.repository import Repository
-
     try:
         repository = Repository(Path(path))
         remotes.require_url(Path(path))

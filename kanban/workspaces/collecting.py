@@ -16,6 +16,7 @@ from kanban.models.imported import IMPORTED_MACHINE
 from kanban.storage import errands, pins
 from kanban.storage.places import as_seen_from
 from kanban.transaction import write
+from kanban.workspaces import freeing
 from kanban.workspaces.base import RemoteAwayError
 from kanban.workspaces.location import location
 from kanban.workspaces.removal import remove_tree
@@ -148,8 +149,6 @@ def _collect(card: Card, path: Path, *, drop: bool = False, dry_run: bool = Fals
                     with write(quietly=True):
                         pins.release(Card.objects.filter(id=card.id))
             return ""
-
-        from kanban.workspaces import freeing  # GitPython is slow to import.
 
         if path == location(card) and settings.COCKPIT_CLUSTER and kind == "worktree" and not card.branch:
             if not dry_run:

@@ -53,7 +53,7 @@ def tell_of_checkout(card: Card) -> None:
     if works_on_a_copy(card):
         _look_through_copy(card)
     elif card.is_qa and card.reviews and card.reviews.commit:
-        from kanban.workspaces import setting_aside  # GitPython is slow to import.
+        from kanban.workspaces import setting_aside  # It imports this module.
 
         tell_of_edits(card, setting_aside.edits_to_review(card, card.reviews.commit))
 

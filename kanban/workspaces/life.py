@@ -1,7 +1,4 @@
-"""A workspace before and after a run. Each step can be repeated after a crash, and none holds the write lock.
-
-GitPython is slow to import, so `worktrees` is loaded only for a card that has one.
-"""
+"""A workspace before and after a run. Each step can be repeated after a crash, and none holds the write lock."""
 
 from pathlib import Path
 
@@ -9,16 +6,15 @@ from django.conf import settings
 
 from kanban.models import Card, Remote, Run, WorkspaceKind
 from kanban.storage.handover import find_folder
-from kanban.workspaces import hands_off
+from kanban.workspaces import hands_off, remotes, travel, worktrees
 from kanban.workspaces.base import Prepared, Snapshot, WorkspaceError
 from kanban.workspaces.location import shared_location, works_on_a_copy
+from kanban.workspaces.sources import sources
 
 
 def prepare(card: Card) -> Prepared:
     kind = (card.reviews or card.original).workspace_kind
     if kind == WorkspaceKind.WORKTREE:
-        from kanban.workspaces import travel, worktrees
-
         return travel.patiently(card, lambda: worktrees.prepare(card))
     path = shared_location(card)
     if kind == WorkspaceKind.SCRATCH:
@@ -31,14 +27,10 @@ def prepare(card: Card) -> Prepared:
 
 
 def mark_set_up(card: Card) -> None:
-    from kanban.workspaces import worktrees
-
     worktrees.mark_set_up(card)
 
 
 def differs_from_base(card: Card) -> bool:
-    from kanban.workspaces.sources import sources
-
     return (card.reviews or card.original).has_changes or any(source.unmerged for source in sources(card))
 
 
@@ -47,8 +39,6 @@ def snapshot(card: Card) -> Snapshot | None:
     if card.reviews_id or card.original.workspace_kind != WorkspaceKind.WORKTREE:
         hands_off.tell_of_checkout(card)
         return None
-    from kanban.workspaces import travel, worktrees
-
     return travel.patiently(card, lambda: worktrees.snapshot(card))
 
 
@@ -56,15 +46,11 @@ def unresolved_conflicts(card: Card, run: Run) -> str:
     """What to tell the card's owner, if the run's commit still holds the conflicts of a merge."""
     if not run.commit:
         return ""
-    from kanban.workspaces import worktrees
-
     return worktrees.unresolved_conflicts(card, run)
 
 
 def check_shared(repository: str, url: str = "") -> None:
     """Among several machines: refuses a repository that they could not all clone, and notes where they can."""
-    from kanban.workspaces import remotes
-
     remotes.check(Path(repository), url)
 
 

@@ -9,6 +9,7 @@ from kanban.dispatch.processes import is_in_a_run
 from kanban.errors import ForbiddenError
 from kanban.models import Run
 from profiles.models import Token
+from profiles.people import ensure_owner
 from profiles.secrets import digest
 
 
@@ -30,6 +31,11 @@ CONNECTOR_PREFIX = "connector:"
 
 def founder(name: str) -> Actor:
     return Actor("founder", name)
+
+
+def named(actor: Actor) -> Actor:
+    """The local command line has no name until it needs one, and then takes the owner's."""
+    return actor if actor.name else founder(ensure_owner().name)
 
 
 def agent_of(run: Run) -> Actor:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from django.db.models import Count, Max, Q, Sum
+from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
 from kanban.models import Event, Run, Visit
@@ -76,7 +76,7 @@ def record_visit(founder: str, through: int, *, caught_up: bool = False) -> None
     """The founder is looking at a page that was drawn at event `through`. `caught_up` clears the news as well."""
     with write(quietly=True):
         now = timezone.now()
-        through = min(through, Event.objects.aggregate(newest=Max("id", default=0))["newest"])
+        through = min(through, newest_event())
         visit = Visit.objects.filter(founder=founder).first()
         # Another tab may have shown more than this one.
         seen = max(through, visit.seen if visit else 0)

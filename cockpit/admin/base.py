@@ -43,6 +43,11 @@ class CockpitAdmin(ModelAdmin):
         for row in queryset:
             self.delete_model(request, row)
 
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        obj.save()
+        if not change:
+            self.record(request, obj, "created")
+
     def log_change(self, request: HttpRequest, obj: Any, message: Any) -> LogEntry:
         self.record(request, obj, "changed")
         return super().log_change(request, obj, message)

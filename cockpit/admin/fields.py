@@ -1,7 +1,6 @@
 """Form fields that give a stored value a shape that people can type."""
 
 from typing import Any
-from zoneinfo import available_timezones
 
 from django import forms
 from pydantic import TypeAdapter, ValidationError
@@ -55,5 +54,5 @@ class SecondsField(forms.CharField):
 
 class TimeZoneField(forms.CharField):
     def validate(self, value: str) -> None:
-        if value and value not in available_timezones():
-            raise forms.ValidationError(f"There is no time zone “{value}”. Write it as Europe/Paris or UTC.")
+        if value:
+            _checked(fields.TimeZone, value)

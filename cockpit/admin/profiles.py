@@ -100,24 +100,10 @@ class ProfileAdmin(CockpitAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         who = ["name", *(["role"] if obj else []), "description", *(["time_zone"] if obj and obj.user_id else [])]
+        equipment = ["skills", "allowed_tools", "capabilities", "labels", "tools"]
         return [
             (None, {"fields": who}),
-            (
-                "Engine",
-                {
-                    "fields": [
-                        "engine",
-                        "model",
-                        "command",
-                        "instructions",
-                        "skills",
-                        "allowed_tools",
-                        "capabilities",
-                        "labels",
-                        "tools",
-                    ]
-                },
-            ),
+            ("Engine", {"fields": ["engine", "model", "command", "instructions", *equipment]}),
             ("Review", {"fields": ["is_reviewer", "requires_review"]}),
             ("Limits", {"fields": ["max_running", "max_runtime", "max_silence", "confined", "changes_code"]}),
         ]
@@ -133,11 +119,6 @@ class ProfileAdmin(CockpitAdmin):
         if profile.user_id:
             return "Founder (owner)" if profile.is_owner else "Founder"
         return "Reviewer" if profile.is_reviewer else "Agent"
-
-    def save_model(self, request: HttpRequest, obj: Profile, form: Any, change: bool) -> None:
-        obj.save()
-        if not change:
-            self.record(request, obj, "created")
 
     def objection_to_deleting(self, request: HttpRequest, row: Profile) -> str | None:
         return DeleteProfile.objection(row, actor_of(request))

@@ -25,11 +25,6 @@ class TenantAdmin(CockpitAdmin):
     def its_users(self, tenant: Tenant) -> str:
         return ", ".join(sorted(member.user.username for member in tenant.users.all())) or "None"
 
-    def save_model(self, request: HttpRequest, obj: Tenant, form: Any, change: bool) -> None:
-        obj.save()
-        if not change:
-            self.record(request, obj, "created")
-
     def objection_to_deleting(self, request: HttpRequest, row: Tenant) -> str | None:
         if count := row.cards.count():
             return f"{row.slug} has cards ({count}), which are kept for good. To end its access, delete its users."

@@ -3,15 +3,8 @@
 from django.http import QueryDict
 
 from kanban.actor import Actor
-from kanban.flow.boards import SetBoard
 from kanban.flow.command import Command, Parameter
-from kanban.flow.editing import Edit
-from kanban.flow.hosting import SetHosting
-from kanban.flow.routines import EditRoutine
-from kanban.flow.stages import SetStages
-from kanban.hosting.adapter import hosting_of
-from kanban.models import Board, Card, Routine, Stage
-from kanban.queries.lookup import find_board, find_card
+from kanban.models import Board, Card, Stage
 from profiles.models import Profile, Tenant
 
 Value = str | list[str]
@@ -24,30 +17,9 @@ def name_in(typed: QueryDict, flag: str) -> str:
 
 def current_values(command: type[Command], given: QueryDict, actor: Actor) -> dict[str, Value]:
     """By flag, for the commands that change only what they are given."""
-    row: Card | Board | Routine
-    special: dict[str, Value]
-    if command is Edit:
-        row = find_card(name_in(given, "id"), actor)
-        special = {"workspace": f"{row.workspace_kind}:{row.workspace_path}".removesuffix(":")}
-    elif command is SetHosting:
-        row = find_board(name_in(given, "slug"), actor)
-        special = {name: _as_typed(value) for name, value in SetHosting.values_of(hosting_of(row.slug)).items()}
-    elif command is SetBoard:
-        row = find_board(name_in(given, "slug"), actor)
-        special = {"max_running": str(row.max_running or 0)}
-    elif command is SetStages:
-        row = find_board(name_in(given, "board"), actor)
-        special = {"stages": [stage.as_typed for stage in row.stages.all()]}
-    elif command is EditRoutine:
-        named = EditRoutine.from_values({"name": given.get("routine"), "board": given.get("board") or None})
-        row, special = named.find(actor), {}
-    else:
-        return {}
-    stored = {each.name: each.value_from_object(row) for each in row._meta.concrete_fields} | special
-    settable = (
-        each for each in command.parameters() if each.name in stored.keys() - {"board"} and not each.arg.positional
-    )
-    return {each.flag: _as_typed(stored[each.name]) for each in settable}
+    present = command.present_values({flag: name_in(given, flag) for flag in given}, actor)
+    settable = (each for each in command.parameters() if not each.arg.positional and each.name != "board")
+    return {each.flag: _as_typed(present[each.name]) for each in settable if each.name in present}
 
 
 def _as_typed(value: object) -> Value:

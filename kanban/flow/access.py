@@ -6,7 +6,7 @@ from typing import Annotated
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from kanban.actor import Actor, founder
+from kanban.actor import Actor, founder, named
 from kanban.errors import ForbiddenError, NotFoundError, RefusalError
 from kanban.flow import fields
 from kanban.flow.command import Command, Reply
@@ -14,10 +14,9 @@ from kanban.flow.fields import Arg, Line, Name, PositiveCount
 from kanban.flow.people import CreateUser, link_base, tenant_url
 from kanban.flow.sharing import find_tenant
 from kanban.lifecycle.events import record_general
-from kanban.lifecycle.pool import return_to_pool
+from kanban.lifecycle.pool import return_all_to_pool
 from kanban.lifecycle.sign_ins import sign_out
 from kanban.models import Invite, ShareLink
-from kanban.models.card import UNFINISHED
 from kanban.queries import people as listed
 from kanban.queries.documents import epoch
 from kanban.queries.texts import table
@@ -54,7 +53,7 @@ class InviteUser(Command):
     tenant: Annotated[Name | None, Arg("They watch this tenant's work.", metavar="SLUG")] = None
 
     def run(self, actor: Actor) -> Reply:
-        actor = _named(actor)
+        actor = named(actor)
         if self.founder or self.tenant:
             CreateUser.from_values(self.model_dump(include={"name", "founder", "tenant"})).run(actor)
         user = User.objects.filter(username=self.name).first()
@@ -88,7 +87,7 @@ class DeactivateUser(_AboutAUser):
     verb = "deactivate"
 
     def run(self, actor: Actor) -> Reply:
-        actor, user = _named(actor), self.find_user()
+        actor, user = named(actor), self.find_user()
         profile = Profile.objects.filter(user=user).first()
         if profile and profile.is_owner:
             raise RefusalError(f"{self.name} is the owner. Pass that on first, with `cockpit user make-owner NAME`.")
@@ -159,7 +158,7 @@ class MakeShareLink(Command):
     expires: Annotated[fields.Seconds, Arg("How long it works (30d).", metavar="DURATION")] = SHARE_LINK_SECONDS
 
     def run(self, actor: Actor) -> Reply:
-        actor, secret = _named(actor), new_secret("share")
+        actor, secret = named(actor), new_secret("share")
         link = ShareLink.objects.create(
             tenant=find_tenant(self.tenant),
             label=self.label,
@@ -206,21 +205,13 @@ class RevokeShareLink(Command):
         return Reply(f"Revoked the share link of {link.tenant_id}.", revoked)
 
 
-def _named(actor: Actor) -> Actor:
-    return founder(actor.name or people.ensure_owner().name)
-
-
 def _retire(profile: Profile, actor: Actor) -> list[str]:
     """Returns the cards that went to the pool. Finished ones keep the name."""
     profile.tokens.all().delete()
     # They may have kept a link that they made for someone else. A sign-in link does not say who made it.
     Invite.objects.filter(made_by=profile.name).delete()
     SignInLink.objects.all().delete()
-    unfinished = list(profile.cards.filter(status__in=UNFINISHED).order_by("created_at"))
-    for card in unfinished:
-        card.refresh_from_db()  # Moving one card can move the next.
-        return_to_pool(card, actor)
-    return [card.id for card in unfinished]
+    return return_all_to_pool(profile, actor)
 
 
 def _link_document(link: ShareLink) -> dict[str, object]:

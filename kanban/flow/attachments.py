@@ -7,18 +7,23 @@ from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Count, Sum
 from django.template.defaultfilters import filesizeformat
 from pydantic import Field, PrivateAttr
 
 from kanban import attachments
 from kanban.actor import Actor
-from kanban.errors import ForbiddenError, NotFoundError, UsageError
+from kanban.errors import ForbiddenError, NotFoundError, RefusalError, UsageError
 from kanban.flow.command import CardCommand, Command, Reply
 from kanban.flow.fields import Arg, FilledText, Line, Text
 from kanban.lifecycle.events import record
 from kanban.models import Attachment, Card
 from kanban.queries.lookup import find_card
 from kanban.storage import errands, files
+
+# Far above honest use. They stop an agent that is stuck in a loop.
+MAX_ATTACHMENTS = 500
+MAX_ATTACHED_BYTES = 500 * 1024 * 1024
 
 _Name = Annotated[Line, Arg("The name to keep it under.", "name", "NAME")]
 _Type = Annotated[Line, Arg("Its media type. By default, guessed from its name.", metavar="TYPE")]
@@ -33,6 +38,12 @@ class _Attaching(CardCommand):
         card = find_card(self.task_id, actor)
         if actor.run and actor.run.card_id != card.id:
             raise ForbiddenError(f"A run can attach only to its own card, {actor.run.card_id}. Comment on others.")
+        held = card.attachments.aggregate(files=Count("*"), bytes=Sum("size", default=0))
+        if held["files"] >= MAX_ATTACHMENTS or held["bytes"] >= MAX_ATTACHED_BYTES:
+            raise RefusalError(
+                f"{card.id} has reached the limit of {MAX_ATTACHMENTS} attachments or {MAX_ATTACHED_BYTES >> 20} MiB. "
+                "A founder can detach some."
+            )
         self._stored = self.store(card, actor)
 
     def store(self, card: Card, actor: Actor) -> Attachment:

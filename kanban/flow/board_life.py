@@ -7,9 +7,8 @@ from pydantic import PrivateAttr
 
 from kanban.actor import Actor
 from kanban.errors import RefusalError
-from kanban.flow.boards import Slug
 from kanban.flow.command import Command, Reply
-from kanban.flow.fields import Arg
+from kanban.flow.fields import Arg, Slug
 from kanban.jobs import enqueue
 from kanban.lifecycle.events import record_general, update
 from kanban.lifecycle.moves import queue

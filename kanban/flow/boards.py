@@ -1,5 +1,6 @@
 """Making boards, setting them up, and pausing them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -9,8 +10,8 @@ from django.db.models import Exists, OuterRef
 from kanban.actor import Actor
 from kanban.errors import RefusalError, UsageError
 from kanban.flow import fields
-from kanban.flow.command import Command, Reply
-from kanban.flow.fields import Arg, Line, Name, NameOrEmpty, PositiveCount, Text
+from kanban.flow.command import Command, Reply, columns_of
+from kanban.flow.fields import Arg, Line, Name, NameOrEmpty, PositiveCount, Slug, Switch, Text
 from kanban.lifecycle.events import record_general, update
 from kanban.lifecycle.moves import reconsider
 from kanban.models import Board, Installation, Link, Status
@@ -20,9 +21,6 @@ from kanban.routines import schedules
 from kanban.teams import topologies
 from kanban.workspaces import life
 from kanban.workspaces.base import WorkspaceError
-
-Slug = Annotated[Name, Arg("The board's short name, used in commands and addresses.", positional=True)]
-Switch = Literal["on", "off"]
 
 
 class CreateBoard(Command):
@@ -82,6 +80,11 @@ class SetBoard(Command):
     max_handoffs: Annotated[PositiveCount | None, Arg("Handoffs of one card.", metavar="N")] = None
     max_card_runs: Annotated[PositiveCount | None, Arg("Runs of one card in a day.", metavar="N")] = None
     max_board_runs: Annotated[PositiveCount | None, Arg("Runs on the board in a day.", metavar="N")] = None
+
+    @classmethod
+    def present_values(cls, subject: Mapping[str, str], actor: Actor) -> dict[str, Any]:
+        board = find_board(subject.get("slug", ""), actor)
+        return columns_of(board) | {"max_running": board.max_running or 0}
 
     def inspect(self, actor: Actor) -> None:
         if self.repository and settings.COCKPIT_CLUSTER:

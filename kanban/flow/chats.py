@@ -10,9 +10,6 @@ VERBS = ("create", "list", "show", "comment")
 def check_allowed(command: Command) -> None:
     if command.verb not in VERBS or command.group not in ("flow", "kanban"):
         raise ForbiddenError(f"A chat can only {', '.join(VERBS)}. Ask a founder to {command.verb}.")
-    for parameter in command.parameters():
-        if parameter.arg.founders_only and parameter.name in command.model_fields_set:
-            raise ForbiddenError(f"Only a founder can choose {parameter.label}. Leave it out.")
     if command.verb != "create":
         return
     given = command.model_dump(include={"workspace", "tenant", "max_runtime", "max_retries"})

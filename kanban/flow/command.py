@@ -7,6 +7,7 @@ from functools import cache
 from types import UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
+from django.db.models import Model
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from kanban.actor import Actor
@@ -58,6 +59,11 @@ class Command(BaseModel):
 
     def run(self, actor: Actor) -> Reply:
         raise NotImplementedError
+
+    @classmethod
+    def present_values(cls, subject: Mapping[str, str], actor: Actor) -> dict[str, Any]:
+        """For a command that edits a row: how that stands now, by field name. `subject` has the flags that name it."""
+        return {}
 
     @classmethod
     def describe(cls) -> str:
@@ -122,6 +128,10 @@ _WAY_ON: dict[str, str] = {
     Status.DONE: "Finalize it, or reopen it for more work.",
     Status.ARCHIVED: "That is for good; create a new card.",
 }
+
+
+def columns_of(row: Model) -> dict[str, Any]:
+    return {field.name: field.value_from_object(row) for field in row._meta.concrete_fields}
 
 
 def standing(card: Card, remark: str = "", **data: Any) -> Reply:

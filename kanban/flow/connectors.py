@@ -7,8 +7,7 @@ from pydantic import Field
 from kanban.actor import Actor
 from kanban.errors import NotFoundError, RefusalError, UsageError
 from kanban.flow.command import Command, Reply
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, Line, Name
+from kanban.flow.fields import Arg, BoardSlug, Line, Name
 from kanban.folders import public_url
 from kanban.lifecycle.events import record_general
 from kanban.models import Connector

@@ -11,8 +11,7 @@ from kanban.conversations.turns import publish
 from kanban.errors import ForbiddenError, RefusalError
 from kanban.flow import fields
 from kanban.flow.command import Command, Reply
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, FilledText, Name, Text
+from kanban.flow.fields import Arg, BoardSlug, FilledText, Name, Text
 from kanban.lifecycle.events import update
 from kanban.models import Conversation, Message, Outcome
 from kanban.plans.queries import find_plan
@@ -27,7 +26,6 @@ ChatId = Annotated[Name, Arg("The chat, or the ticket that it is about.", positi
 Said = Annotated[FilledText, Arg("What you say, in Markdown.", positional=True, multiline=True)]
 AgentName = Annotated[Name | None, Arg("The agent that replies from now on.", metavar="PROFILE", picks="profile")]
 DraftId = Annotated[Name, Arg("The draft's plan.", positional=True)]
-Shown = Annotated[fields.PositiveCount, Arg("The revision that you read. It must be the newest.", metavar="N")]
 
 
 def _will_reply(conversation: Conversation, **data: Any) -> Reply:
@@ -144,7 +142,7 @@ class EditDraft(Drafting):
     verb = "edit-draft"
 
     plan: DraftId
-    revision: Shown
+    revision: fields.Revision
 
     def run(self, actor: Actor) -> Reply:
         plan = find_plan(self.plan)
@@ -160,7 +158,7 @@ class ConfirmTicket(Command):
     verb = "confirm-ticket"
 
     plan: DraftId
-    revision: Shown
+    revision: fields.Revision
     start: Annotated[bool, Arg("Queue it too, for its agent or else the board's orchestrator.")] = False
 
     def run(self, actor: Actor) -> Reply:

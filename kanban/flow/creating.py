@@ -11,7 +11,7 @@ from kanban.actor import Actor
 from kanban.errors import ForbiddenError, RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.command import Command, Reply, standing
-from kanban.flow.fields import Arg, FilledLine, Name, Text
+from kanban.flow.fields import Arg, BoardSlug, FilledLine, Name, Text
 from kanban.lifecycle import limits, reviews
 from kanban.lifecycle.creation import create_card
 from kanban.models import Board, Card, Lane, Outcome, Result, Run, Status, WorkspaceKind
@@ -24,8 +24,6 @@ from kanban.teams import handoffs
 from kanban.workspaces import life
 from kanban.workspaces.location import shared_location
 from profiles.models import Profile
-
-BoardSlug = Annotated[Name | None, Arg("The board. Not needed if there is only one.", picks="board")]
 
 
 class Create(Command):
@@ -172,10 +170,7 @@ class Create(Command):
 
 _MOST_RETRIES_FOR_A_RUN = 5
 _STORED_AS_GIVEN = {
-    "wanted",
-    "context",
-    "source",
-    *("title", "body", "priority", "triage", "verify", "skills", "locks", "labels"),
+    *("title", "body", "wanted", "context", "source", "priority", "triage", "verify", "skills", "locks", "labels"),
     *("max_runtime", "max_retries", "input", "idempotency_key", "plans_need_approval"),
 }
 

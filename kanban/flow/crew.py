@@ -6,8 +6,7 @@ from kanban.actor import Actor
 from kanban.errors import RefusalError
 from kanban.flow import fields
 from kanban.flow.command import CardCommand, Command, Reply, standing
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, FilledText, Name, Text
+from kanban.flow.fields import Arg, BoardSlug, FilledText, Name, Text
 from kanban.models import Card, Status
 from kanban.models.card import CrewStep
 from kanban.queries.lookup import find_board

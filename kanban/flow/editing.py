@@ -1,5 +1,6 @@
 """Changing what a card says, and what it waits for."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from django.utils import timezone
@@ -7,7 +8,7 @@ from django.utils import timezone
 from kanban.actor import Actor
 from kanban.errors import ForbiddenError, RefusalError, UsageError
 from kanban.flow import fields
-from kanban.flow.command import CardCommand, Command, Reply, standing
+from kanban.flow.command import CardCommand, Command, Reply, columns_of, standing
 from kanban.flow.creating import check_repository_known, check_workspace_exists
 from kanban.flow.fields import Arg, CardId, FilledLine, FilledText, Text
 from kanban.lifecycle import reviews
@@ -19,6 +20,10 @@ from kanban.models.card import FINISHED, UNARCHIVED, split_workspace
 from kanban.organization import contracts, routes
 from kanban.queries.lookup import find_card, tenant_named
 from kanban.storage import pins
+
+# Far above honest use. They stop an agent that is stuck in a loop.
+MAX_COMMENTS = 200
+MAX_PARENTS = 1000
 
 
 class Edit(CardCommand):
@@ -43,6 +48,11 @@ class Edit(CardCommand):
         fields.JsonObject | None, Arg("Structured input for its agent.", metavar="JSON", in_form=False)
     ] = None
     share_title: Annotated[bool, Arg("Let its tenant see the title that an agent wrote.")] = False
+
+    @classmethod
+    def present_values(cls, subject: Mapping[str, str], actor: Actor) -> dict[str, Any]:
+        card = find_card(subject.get("id", ""), actor)
+        return columns_of(card) | {"workspace": card.workspace}
 
     def inspect(self, actor: Actor) -> None:
         check_workspace_exists(self.workspace)
@@ -89,6 +99,11 @@ class AddComment(CardCommand):
     body: Annotated[FilledText, Arg("The comment, in Markdown.", metavar="TEXT", positional=True, multiline=True)]
 
     def apply(self, card: Card, actor: Actor) -> Reply:
+        if actor.run and card.comments.filter(run=actor.run).count() >= MAX_COMMENTS:
+            raise RefusalError(
+                f"This run has reached the limit of {MAX_COMMENTS} comments on {card.id}. "
+                "Put the rest in your summary, or attach a file."
+            )
         comment = Comment.objects.create(card=card, run=actor.run, author=actor.name, body=self.body)
         record(card, actor, "commented", author=actor.name, len=len(self.body), comment_id=comment.id)
         return Reply(f"Commented on {card.id}.", {"task_id": card.id, "comment_id": comment.id})
@@ -134,6 +149,10 @@ class AddLink(Dependency):
         routes.check_link(actor, parent, child)
         if child.status in FINISHED:
             raise RefusalError(f"{child.id} is finished, so it has nothing to wait for. Link an unfinished card.")
+        if child.parent_links.count() >= MAX_PARENTS:
+            raise RefusalError(
+                f"{child.id} has reached the limit of {MAX_PARENTS:,} parents. Gather some under one card."
+            )
         if add_link(parent, child):
             record(child, actor, "linked", parent=parent.id, child=child.id)
             reconsider(child)

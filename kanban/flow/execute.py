@@ -7,9 +7,9 @@ from functools import cache
 from django.db.models import Max, Q
 from django.utils import timezone
 
-from kanban.actor import Actor, agent_of, founder
+from kanban.actor import Actor, agent_of, founder, named
 from kanban.errors import ForbiddenError, RefusalError, UsageError
-from kanban.flow import chats, quotas
+from kanban.flow import chats
 from kanban.flow.command import CardCommand, Command, Reply
 from kanban.flow.fields import is_free_text
 from kanban.lifecycle import wormholes
@@ -38,16 +38,13 @@ def execute(command: Command, actor: Actor, *, seen: str = "", request_key: str 
     _check_allowed(command, actor)
     if command.writes:
         command = _redacted(command)
-        quotas.check_room_for_a_file(command, actor)
         command.inspect(actor)
         try:
             with write():
                 reply = _once(command, _identify(command, actor), seen, request_key)
         except contracts.MismatchError as error:
             with write():
-                contracts.record_mismatch(
-                    error, actor if actor.name else founder(command.by or people.ensure_owner().name)
-                )
+                contracts.record_mismatch(error, _identify(command, actor) if actor.role == "owner" else actor)
             raise
         except LimitError as error:
             _open_wormhole(error, actor)
@@ -87,19 +84,24 @@ def open_to_planning(command: type[Command], proposal: str) -> bool:
 def _check_allowed(command: Command, actor: Actor) -> None:
     if actor.role == "chat":
         chats.check_allowed(command)
-    if actor.run is None:
+    elif actor.run:
+        _check_open_to(actor.run, command)
+    else:
         return
-    if actor.run.is_planning:
-        if not open_to_planning(type(command), proposal := proposal_of(actor.run)):
+    for parameter in command.parameters():
+        if parameter.arg.founders_only and parameter.name in command.model_fields_set:
+            raise ForbiddenError(f"Only a founder can choose {parameter.label}. Leave it out.")
+
+
+def _check_open_to(run: Run, command: Command) -> None:
+    if run.is_planning:
+        if not open_to_planning(type(command), proposal := proposal_of(run)):
             raise ForbiddenError(
                 f"A planning run cannot {command.verb}: it can only read, and propose a plan. "
                 f"Use kanban_{proposal.replace('-', '_')}, or `cockpit flow {proposal}`."
             )
-    elif not (command.open_to_runs or (command.verb == "propose-plan" and orchestration.may_propose(actor.run))):
+    elif not (command.open_to_runs or (command.verb == "propose-plan" and orchestration.may_propose(run))):
         raise ForbiddenError(f"Only a founder can {command.verb}. Ask for it with a wormhole on your card.")
-    for parameter in command.parameters():
-        if parameter.arg.founders_only and parameter.name in command.model_fields_set:
-            raise ForbiddenError(f"Only a founder can choose {parameter.label}. Leave it out.")
 
 
 def _redacted(command: Command) -> Command:
@@ -129,7 +131,7 @@ def _identify(command: Command, actor: Actor) -> Actor:
         if command.by is None:
             # A read needs no name, and the first founder may be the one that this command makes.
             anonymous = not command.writes or command.group in ("user", "profile")
-            return actor if anonymous else founder(people.ensure_owner().name)
+            return actor if anonymous else named(actor)
         if people.find_founder(command.by) is None:
             raise ForbiddenError(
                 f"{command.by} is not a founder. `cockpit user create {command.by} --founder` makes them one."
@@ -162,7 +164,6 @@ def _once(command: Command, actor: Actor, seen: str, request_key: str) -> Reply:
         raise RefusalError("This Idempotency-Key was used for a request with other arguments. Send a new key.")
     if seen and isinstance(command, CardCommand):
         _check_fresh(find_card(command.task_id, actor), seen)
-    quotas.check(command, actor)
     reply = command.run(actor)
     # Replies about users hold secrets, which are never stored.
     if key and command.group != "user":

@@ -4,14 +4,15 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandler
+from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandler, StringConstraints
 from pydantic_core import CoreSchema
 
 from kanban.durations import parse_duration
-from profiles.models import NAME_PATTERN, NAME_RULE
+from kanban.models import Status
+from profiles.models import NAME_PATTERN, NAME_RULE, EngineName
 
 MAX_LINE = 300
 # Even in four-byte characters this fits one command-line argument, so a preview can always be pasted.
@@ -149,6 +150,8 @@ TimeZone = Annotated[str, AfterValidator(_time_zone)]
 AbsolutePath = Annotated[str, AfterValidator(_absolute)]
 Workspace = Annotated[str, AfterValidator(_workspace)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_from_json), AfterValidator(_storable)]
+Commit = Annotated[str, StringConstraints(pattern="^[0-9a-f]{7,64}$")]
+Switch = Literal["on", "off"]
 Priority = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 PositiveCount = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -163,3 +166,15 @@ _listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else v
 CardIds = Annotated[list[CardId], Field(max_length=MAX_ITEMS), _listed]
 Names = Annotated[list[Name], Field(max_length=MAX_ITEMS), _listed]
 Lines = Annotated[list[FilledLine], Field(max_length=MAX_ITEMS), _listed]
+
+if TYPE_CHECKING:
+    Engine = str
+    StatusName = str
+else:
+    Engine = Literal[*EngineName.values]
+    StatusName = Literal[*Status.values]
+
+# Arguments that many commands have.
+BoardSlug = Annotated[Name | None, Arg("The board. Not needed if there is only one.", picks="board")]
+Slug = Annotated[Name, Arg("The board's short name, used in commands and addresses.", positional=True)]
+Revision = Annotated[PositiveCount, Arg("The revision that you read. It must be the newest.", metavar="N")]

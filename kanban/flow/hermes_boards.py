@@ -12,8 +12,7 @@ from kanban.actor import Actor
 from kanban.errors import RefusalError, UsageError
 from kanban.flow import board_life, boards, fields, workspaces
 from kanban.flow.command import Command, Reply
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg
+from kanban.flow.fields import Arg, BoardSlug
 from kanban.folders import home
 from kanban.models import Board, Card
 from kanban.queries import documents, texts
@@ -38,7 +37,7 @@ class SwitchBoard(Command):
     group = "kanban"
     verb = "switch-board"
 
-    slug: boards.Slug
+    slug: fields.Slug
 
     def run(self, actor: Actor) -> Reply:
         board = find_board(self.slug, actor)
@@ -80,7 +79,7 @@ class RenameBoard(Command):
     group = "kanban"
     verb = "rename-board"
 
-    slug: boards.Slug
+    slug: fields.Slug
     name: Annotated[fields.FilledLine, Arg("Its new name.", positional=True)]
 
     def run(self, actor: Actor) -> Reply:

@@ -11,8 +11,7 @@ from kanban.actor import Actor
 from kanban.dispatch import health
 from kanban.errors import RefusalError
 from kanban.flow.command import Command, Reply
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, CardId
+from kanban.flow.fields import Arg, BoardSlug, CardId
 from kanban.machines.placement import slots_anywhere
 from kanban.models import Card, Question, Status
 from kanban.models.card import UNARCHIVED

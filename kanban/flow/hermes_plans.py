@@ -6,8 +6,7 @@ from kanban.actor import Actor
 from kanban.errors import UsageError
 from kanban.flow import fields, plans
 from kanban.flow.command import Command, Reply
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, Name
+from kanban.flow.fields import Arg, BoardSlug, Name
 from kanban.models import Card, Plan, Status
 from kanban.queries.lookup import find_board, find_card
 

@@ -11,8 +11,7 @@ from kanban.actor import Actor
 from kanban.errors import NotFoundError, UsageError
 from kanban.flow import attachments, reading
 from kanban.flow.command import CardCommand, Command, Reply
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, Line
+from kanban.flow.fields import Arg, BoardSlug, Line
 from kanban.models import Card
 from kanban.models.card import UNARCHIVED
 from kanban.queries import documents, texts
@@ -20,7 +19,7 @@ from kanban.queries.context import context_for
 from kanban.queries.lookup import find_board
 from kanban.queries.run_logs import log_of
 from profiles.models import Profile
-from profiles.people import time_zone_of
+from profiles.people import owner_name, time_zone_of
 
 Order = Literal["priority", "priority-desc", "created", "created-desc", "status", "assignee", "title", "updated"]
 
@@ -51,8 +50,7 @@ class SortedCards(reading.ListCards):
         if self.mine:
             if self.assignee:
                 raise UsageError("Choose one of --mine and --assignee.")
-            owner = Profile.objects.filter(is_owner=True).values_list("name", flat=True)
-            wanted["assignee"] = actor.name or owner.first()
+            wanted["assignee"] = actor.name or owner_name() or None
         if self.sort is None:
             return reading.ListCards.from_values(wanted).run(actor)
         found = {card["id"]: card for card in reading.ListCards.from_values(wanted | {"limit": None}).run(actor).data}

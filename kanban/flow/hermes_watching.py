@@ -4,17 +4,17 @@ import json
 from datetime import datetime
 from typing import Annotated
 
-from django.db.models import Max, QuerySet
+from django.db.models import QuerySet
 from pydantic import Field
 
 from kanban.actor import Actor
 from kanban.errors import UsageError
 from kanban.flow.command import Command, Reply
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, CardId, Line, Name
+from kanban.flow.fields import Arg, BoardSlug, CardId, Line, Name
 from kanban.models import Event
 from kanban.queries import documents
 from kanban.queries.lookup import find_board, find_card, find_profile
+from kanban.visits import newest_event
 from profiles.people import time_zone_of
 
 _BATCH = 500
@@ -36,7 +36,7 @@ class Following(Command):
 
     def news(self, board: str, events: QuerySet[Event], actor: Actor, start: int | None = None) -> Reply:
         """With no cursor, it begins after `start`, or else now."""
-        newest = Event.objects.aggregate(newest=Max("id", default=0))["newest"]
+        newest = newest_event()
         after = next(cursor for cursor in (self.since, start, newest) if cursor is not None)
         found = list(events.filter(id__gt=after, id__lte=newest).select_related("card")[:_BATCH])
         more, zone = len(found) == _BATCH, time_zone_of(actor.name) if found else None

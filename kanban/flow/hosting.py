@@ -1,13 +1,14 @@
 """A ticket's hosted app."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from kanban.actor import Actor
 from kanban.errors import RefusalError, UsageError
-from kanban.flow.boards import Slug, Switch
 from kanban.flow.command import CardCommand, Command, Reply
-from kanban.flow.fields import Arg, Seconds, Text
+from kanban.flow.fields import Arg, Seconds, Slug, Switch, Text
 from kanban.hosting import control, state
+from kanban.hosting.adapter import hosting_of
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Card, HostedApp, Hosting
 from kanban.organization.tickets import ticket_of
@@ -42,8 +43,9 @@ class SetHosting(Command):
     idle: Annotated[Seconds | None, Arg("An unused app stops after this long (30m).", metavar="DURATION")] = None
     exposed: Annotated[Switch | None, Arg("Let an app listen elsewhere than on $HOST, which is less safe.")] = None
 
-    @staticmethod
-    def values_of(hosting: Hosting) -> dict[str, object]:
+    @classmethod
+    def present_values(cls, subject: Mapping[str, str], actor: Actor) -> dict[str, Any]:
+        hosting = hosting_of(find_board(subject.get("slug", ""), actor).slug)
         return {name: getattr(hosting, column) for name, column in _COLUMNS.items()}
 
     def run(self, actor: Actor) -> Reply:

@@ -2,12 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import StringConstraints
-
 from kanban.actor import Actor
 from kanban.errors import RefusalError
 from kanban.flow.command import CardCommand, Reply, standing
-from kanban.flow.fields import Arg
+from kanban.flow.fields import Arg, Commit
 from kanban.jobs import enqueue
 from kanban.lifecycle import reviews
 from kanban.lifecycle.events import record
@@ -23,7 +21,7 @@ class Merge(CardCommand):
     statuses = frozenset({Status.DONE})
 
     commit: Annotated[
-        Annotated[str, StringConstraints(pattern="^[0-9a-f]{7,64}$")] | None,
+        Commit | None,
         Arg("The commit to merge. Refused if the card has moved on to another.", metavar="SHA", in_form=False),
     ] = None
 

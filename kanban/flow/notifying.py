@@ -1,13 +1,13 @@
 """Each founder's choice of what they are told of, and where."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, PrivateAttr
 
 from kanban.actor import Actor
 from kanban.errors import NotFoundError, RefusalError, UsageError
 from kanban.flow.command import Command, Reply
-from kanban.flow.fields import Arg, FilledText, Name
+from kanban.flow.fields import Arg, FilledText, Name, Switch
 from kanban.jobs import enqueue
 from kanban.lifecycle.events import record_general
 from kanban.models import Destination, Job, Subscription
@@ -16,12 +16,11 @@ from kanban.notifications.needs import KINDS
 from kanban.queries.documents import epoch
 from kanban.queries.texts import table
 from kanban.visits import newest_event
-from profiles.models import Profile
+from profiles.people import owner_name
 
 MAX_DESTINATIONS = 10
 
 DestinationName = Annotated[Name, Arg("The name that you gave it.", "destination", "NAME", positional=True)]
-Switch = Literal["on", "off"] | None
 
 
 class AddDestination(Command):
@@ -83,12 +82,12 @@ class SetNotifications(Command):
 
     verb = "set-notifications"
 
-    wormhole: Annotated[Switch, Arg(KINDS["wormhole"][1])] = None
-    gave_up: Annotated[Switch, Arg(KINDS["gave-up"][1])] = None
-    merge_failed: Annotated[Switch, Arg(KINDS["merge-failed"][1])] = None
-    review: Annotated[Switch, Arg(KINDS["review"][1])] = None
-    plan: Annotated[Switch, Arg(KINDS["plan"][1])] = None
-    finalize: Annotated[Switch, Arg(KINDS["finalize"][1])] = None
+    wormhole: Annotated[Switch | None, Arg(KINDS["wormhole"][1])] = None
+    gave_up: Annotated[Switch | None, Arg(KINDS["gave-up"][1])] = None
+    merge_failed: Annotated[Switch | None, Arg(KINDS["merge-failed"][1])] = None
+    review: Annotated[Switch | None, Arg(KINDS["review"][1])] = None
+    plan: Annotated[Switch | None, Arg(KINDS["plan"][1])] = None
+    finalize: Annotated[Switch | None, Arg(KINDS["finalize"][1])] = None
 
     def run(self, actor: Actor) -> Reply:
         given = self.model_dump(exclude={"by"}, exclude_none=True)
@@ -110,9 +109,7 @@ class ShowNotifications(Command):
     writes = False
 
     def run(self, actor: Actor) -> Reply:
-        founder = (
-            actor.name or Profile.objects.filter(is_owner=True).values_list("name", flat=True).first() or "The owner"
-        )
+        founder = actor.name or owner_name() or "The owner"
         kinds, destinations = needs.kinds_of(founder), list(Destination.objects.filter(profile=founder))
         rows = [
             (each.name, each.service, each.error or ("sent" if each.sent_at else "none yet")) for each in destinations

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import PrivateAttr, model_validator
 
@@ -10,8 +10,8 @@ from kanban.actor import Actor
 from kanban.errors import ForbiddenError, RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.command import Command, Reply
-from kanban.flow.creating import BoardSlug, Create
-from kanban.flow.fields import Arg, CardId, Name, Text
+from kanban.flow.creating import Create
+from kanban.flow.fields import Arg, BoardSlug, CardId, Engine, Name, Text
 from kanban.folders import workspaces_root
 from kanban.jobs import enqueue
 from kanban.models import Card, Cardinality, Status, WorkspaceKind
@@ -52,9 +52,7 @@ class LoadOrganization(Command):
 
     folder: Annotated[fields.AbsolutePath, Arg(_FOLDER, metavar="DIR", positional=True)]
     board: BoardSlug = None
-    engine: Annotated[
-        Literal["hermes", "claude", "codex", "agy", "command"] | None, Arg("For every role, in place of the files'.")
-    ] = None
+    engine: Annotated[Engine | None, Arg("For every role, in place of the files'.")] = None
     command: Annotated[Text, Arg("The program of that engine, shell-quoted.", metavar="ARGV")] = ""
 
     _drawn: Any = PrivateAttr(default=None)

@@ -6,9 +6,7 @@ from pydantic import Field
 
 from kanban.actor import Actor
 from kanban.flow.command import Command, Reply
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, CardId, Name
-from kanban.flow.reading import StatusName
+from kanban.flow.fields import Arg, BoardSlug, CardId, Name, StatusName
 from kanban.models import Event
 from kanban.queries import documents
 from kanban.queries.lookup import find_board, find_card, visible_cards

@@ -1,17 +1,17 @@
 """Users and profiles. These are the owner's commands, and are not verbs of a board."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from pydantic import model_validator
 
-from kanban.actor import Actor, founder
+from kanban.actor import Actor, named
 from kanban.errors import NotFoundError, RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.command import Command, Reply
-from kanban.flow.fields import Arg, Line, Name, Text
+from kanban.flow.fields import Arg, Engine, Line, Name, Text
 from kanban.folders import public_url
 from kanban.lifecycle.events import record_general
 from kanban.lifecycle.pool import disown
@@ -104,7 +104,7 @@ class CreateProfile(Command):
     verb = "create"
 
     name: Annotated[Name, Arg("The name that cards are assigned to.", positional=True)]
-    engine: Annotated[Literal["hermes", "claude", "codex", "agy", "command"], Arg("What runs its cards.")]
+    engine: Annotated[Engine, Arg("What runs its cards.")]
     command: Annotated[Text, Arg("The program with its arguments, or a prefix, shell-quoted.", metavar="ARGV")] = ""
     model: Annotated[Line, Arg("Left out, the engine's own default.")] = ""
     description: Annotated[Line, Arg("What it is good for.")] = ""
@@ -184,7 +184,7 @@ class DeleteProfile(Command):
         return None
 
     def run(self, actor: Actor) -> Reply:
-        actor = founder(actor.name or people.ensure_owner().name)
+        actor = named(actor)
         profile = find_profile(self.name)
         if objection := self.objection(profile, actor):
             raise RefusalError(objection)

@@ -9,8 +9,8 @@ from kanban.actor import Actor
 from kanban.errors import ForbiddenError, RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.command import CardCommand, Command, Reply, standing
-from kanban.flow.creating import BoardSlug, check_workspace_exists
-from kanban.flow.fields import Arg, Name
+from kanban.flow.creating import check_workspace_exists
+from kanban.flow.fields import Arg, BoardSlug, Name
 from kanban.lifecycle.results import record_result
 from kanban.models import Board, Card, Plan, PlanState, Result, Run, Status, WorkspaceKind
 from kanban.organization import orchestration

@@ -18,7 +18,6 @@ from kanban.plans.document import ORIGINAL, Document
 from kanban.queries.lookup import find_board
 
 PlanId = Annotated[Name, Arg("The plan, or the card that it is for.", positional=True)]
-Shown = Annotated[fields.PositiveCount, Arg("The revision that you read. It must be the newest.", metavar="N")]
 
 
 class ListPlans(Command):
@@ -66,7 +65,7 @@ class EditPlan(WithDocument):
     verb = "edit-plan"
 
     plan: PlanId
-    revision: Shown
+    revision: fields.Revision
 
     def run(self, actor: Actor) -> Reply:
         plan = queries.find_plan(self.plan)
@@ -77,7 +76,7 @@ class EditPlan(WithDocument):
 class OnPlannedCard(Command):
     plan: PlanId
     key: Annotated[Name, Arg("The card's short name in the plan.", positional=True)]
-    revision: Shown
+    revision: fields.Revision
 
     def run(self, actor: Actor) -> Reply:
         plan = queries.find_plan(self.plan)
@@ -158,7 +157,7 @@ class EditPlanOriginal(Command):
     verb = "edit-plan-original"
 
     plan: PlanId
-    revision: Shown
+    revision: fields.Revision
     title: Annotated[Line | None, Arg("Its new title.")] = None
     body: Annotated[Text | None, Arg("Its new body, in Markdown.", multiline=True)] = None
     assignee: Annotated[fields.NameOrEmpty | None, Arg("Its new owner.", metavar="PROFILE", picks="profile")] = None
@@ -181,7 +180,7 @@ class AcceptPlan(Command):
     verb = "accept-plan"
 
     plan: PlanId
-    revision: Shown
+    revision: fields.Revision
 
     def run(self, actor: Actor) -> Reply:
         plan = queries.find_plan(self.plan)

@@ -1,10 +1,10 @@
 """The profiles that the built-in templates expect, with their routing policy."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from kanban.actor import Actor
 from kanban.flow.command import Command, Reply
-from kanban.flow.fields import Arg, Line, Name, Text
+from kanban.flow.fields import Arg, Engine, Line, Name, Text
 from kanban.flow.people import CreateProfile
 from kanban.lifecycle.events import record_general, update
 from kanban.queries.lookup import find_board
@@ -54,7 +54,7 @@ class CreateStarterProfiles(Command):
     group = "profile"
     verb = "starter"
 
-    engine: Annotated[Literal["hermes", "claude", "codex", "agy", "command"], Arg("What runs their cards.")]
+    engine: Annotated[Engine, Arg("What runs their cards.")]
     command: Annotated[Text, Arg("The program with its arguments, or a prefix, shell-quoted.", metavar="ARGV")] = ""
     model: Annotated[Line, Arg("Left out, the engine's own default.")] = ""
     board: Annotated[Name | None, Arg("Also make orchestrator this board's, if it has none.", picks="board")] = None

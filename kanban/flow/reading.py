@@ -10,8 +10,7 @@ from kanban.actor import Actor
 from kanban.dispatch import health
 from kanban.flow import fields
 from kanban.flow.command import CardCommand, Command, Reply
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, Name
+from kanban.flow.fields import Arg, BoardSlug, Name, StatusName
 from kanban.lifecycle.relations import related_to
 from kanban.machines import placement
 from kanban.models import Card, Landing, Status
@@ -25,9 +24,6 @@ from kanban.storage.places import as_seen_from
 from kanban.workspaces.location import location
 from profiles.people import time_zone_of
 
-StatusName = Literal[
-    "triage", "todo", "ready", "running", "with_human", "blocked", "scheduled", "review", "done", "archived"
-]
 _EVENTS_FOR_AN_AGENT = 50
 
 

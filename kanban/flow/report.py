@@ -3,7 +3,6 @@
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Annotated
 
-from django.db.models import Max
 from django.utils import timezone
 from pydantic import Field
 from pydantic_core import to_jsonable_python
@@ -12,15 +11,13 @@ from kanban.actor import Actor
 from kanban.durations import parse_duration
 from kanban.errors import RefusalError, UsageError
 from kanban.flow.command import Command, Reply
-from kanban.flow.fields import Arg, Line, Name
+from kanban.flow.fields import Arg, BoardSlug, Line
 from kanban.lifecycle.events import record_general
-from kanban.models import Event
 from kanban.queries.lookup import find_board
 from kanban.queries.report import Report, last_report, report_of
 from kanban.queries.report_text import markdown_of
+from kanban.visits import newest_event
 from profiles.people import time_zone_of
-
-_Board = Annotated[Name | None, Arg("The board.", picks="board")]
 
 
 class ShowReport(Command):
@@ -29,7 +26,7 @@ class ShowReport(Command):
     verb = "report"
     writes = False
 
-    board: _Board = None
+    board: BoardSlug = None
     since: Annotated[
         Line,
         Arg("A time, such as 2026-05-14T09:00, or an age, such as 24h. By default, the last report.", metavar="TIME"),
@@ -50,13 +47,13 @@ class MarkReported(Command):
 
     verb = "mark-reported"
 
-    board: _Board = None
+    board: BoardSlug = None
     through: Annotated[
         int | None, Field(ge=0), Arg("The newest event that the report covered. By default, all.", metavar="EVENT")
     ] = None
 
     def run(self, actor: Actor) -> Reply:
-        board, newest = find_board(self.board, actor), Event.objects.aggregate(id=Max("id"))["id"] or 0
+        board, newest = find_board(self.board, actor), newest_event()
         through = newest if self.through is None else self.through
         if through > newest:
             raise RefusalError(f"The newest event is {newest}. Leave --through out, or give the report's own.")

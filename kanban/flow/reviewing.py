@@ -2,27 +2,23 @@
 
 from typing import Annotated
 
-from pydantic import StringConstraints
-
 from kanban.actor import Actor
 from kanban.errors import ForbiddenError, RefusalError
 from kanban.flow.closing import give_result
 from kanban.flow.command import CardCommand, Reply, standing
-from kanban.flow.fields import Arg, FilledText
+from kanban.flow.fields import Arg, Commit, FilledText
 from kanban.lifecycle import reviews
 from kanban.models import Card, Result, Status
-
-Commit = Annotated[
-    Annotated[str, StringConstraints(pattern="^[0-9a-f]{7,64}$")] | None,
-    Arg("The commit that was reviewed. Refused if the card has moved on to another.", metavar="SHA", in_form=False),
-]
 
 
 class Verdict(CardCommand):
     open_to_runs = True
     statuses = frozenset({Status.REVIEW})
 
-    commit: Commit = None
+    commit: Annotated[
+        Commit | None,
+        Arg("The commit that was reviewed. Refused if the card has moved on to another.", metavar="SHA", in_form=False),
+    ] = None
 
     def run(self, actor: Actor) -> Reply:
         if actor.run is None:

@@ -1,15 +1,14 @@
 """A board's routines."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
 from kanban.actor import Actor
 from kanban.errors import NotFoundError, RefusalError, UsageError
-from kanban.flow.boards import Switch
-from kanban.flow.command import Command, Reply
-from kanban.flow.creating import BoardSlug
-from kanban.flow.fields import Arg, FilledLine, Line, Name, NameOrEmpty, Text
+from kanban.flow.command import Command, Reply, columns_of
+from kanban.flow.fields import Arg, BoardSlug, FilledLine, Line, Name, NameOrEmpty, Switch, Text
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Routine
 from kanban.organization import contracts
@@ -77,6 +76,11 @@ class EditRoutine(RoutineCommand):
     assignee: Annotated[NameOrEmpty | None, _ASSIGNEE] = None
     always: Annotated[Switch | None, Arg(_ALWAYS)] = None
     paused: Annotated[Switch | None, Arg("Keep it, and do not fire it.")] = None
+
+    @classmethod
+    def present_values(cls, subject: Mapping[str, str], actor: Actor) -> dict[str, Any]:
+        named = cls.from_values({"name": subject.get("routine"), "board": subject.get("board") or None})
+        return columns_of(named.find(actor))
 
     def run(self, actor: Actor) -> Reply:
         routine = self.find(actor)

@@ -9,7 +9,7 @@ from pydantic import Field
 from kanban.actor import Actor
 from kanban.errors import NotFoundError, RefusalError, UsageError
 from kanban.flow.command import Command, Reply
-from kanban.flow.fields import Arg, FilledLine, Name
+from kanban.flow.fields import Arg, BoardSlug, FilledLine
 from kanban.lifecycle.events import record_general
 from kanban.models import SavedView
 from kanban.queries.lookup import find_board
@@ -18,7 +18,6 @@ from kanban.queries.views import PARAMETERS, View
 MOST_VIEWS = 50
 
 ViewName = Annotated[FilledLine, Field(max_length=60), Arg("The view's name.", "view", "NAME", positional=True)]
-OnBoard = Annotated[Name | None, Arg("The board.", picks="board")]
 
 
 class SaveView(Command):
@@ -27,7 +26,7 @@ class SaveView(Command):
     verb = "save-view"
 
     name: ViewName
-    board: OnBoard = None
+    board: BoardSlug = None
     query: Annotated[
         str, Field(max_length=1500), Arg("What follows the ? in the board's address, such as view=list&status=blocked.")
     ] = ""
@@ -50,7 +49,7 @@ class DeleteView(Command):
     verb = "delete-view"
 
     name: ViewName
-    board: OnBoard = None
+    board: BoardSlug = None
 
     def run(self, actor: Actor) -> Reply:
         board = find_board(self.board, actor)

@@ -1,5 +1,6 @@
 """A board's own stages, and moving cards between them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import Field, PrivateAttr
@@ -7,9 +8,8 @@ from pydantic import Field, PrivateAttr
 from kanban.actor import Actor
 from kanban.errors import NotFoundError, RefusalError, UsageError
 from kanban.flow.command import CardCommand, Command, Reply, standing
-from kanban.flow.creating import BoardSlug
 from kanban.flow.destinations import verb_for
-from kanban.flow.fields import Arg, FilledLine, Line, Text
+from kanban.flow.fields import Arg, BoardSlug, FilledLine, Line, Text
 from kanban.flow.intake import Promote
 from kanban.flow.registry import buttons, command_named
 from kanban.lifecycle import stages
@@ -46,6 +46,10 @@ class SetStages(Command):
             "STAGE",
         ),
     ] = []
+
+    @classmethod
+    def present_values(cls, subject: Mapping[str, str], actor: Actor) -> dict[str, Any]:
+        return {"stages": [stage.as_typed for stage in find_board(subject.get("board", ""), actor).stages.all()]}
 
     def run(self, actor: Actor) -> Reply:
         # A form sends only what was edited, so no stage at all must not mean "remove them".

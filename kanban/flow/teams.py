@@ -1,7 +1,7 @@
 """Teams. An install works on files and on Hermes first, so `cockpit.teams.installing` leads up to its command."""
 
 import shlex
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, PrivateAttr
@@ -9,7 +9,7 @@ from pydantic import AfterValidator, PrivateAttr
 from kanban.actor import Actor
 from kanban.errors import NotFoundError
 from kanban.flow.command import Command, Reply
-from kanban.flow.fields import Arg, FilledText, Line, Name, Names, Text
+from kanban.flow.fields import Arg, Engine, FilledText, Line, Name, Names, Text
 from kanban.models import Member, Team
 from kanban.queries.texts import table
 from kanban.teams import topologies
@@ -49,7 +49,7 @@ class EngineChoice(Command):
     group = "team"
 
     engine: Annotated[
-        Literal["hermes", "claude", "codex", "agy", "command"] | None,
+        Engine | None,
         Arg("What runs the members. A new team's default is hermes."),
     ] = None
     command: Annotated[

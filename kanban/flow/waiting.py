@@ -20,12 +20,13 @@ from kanban.lifecycle.discarding import discard
 from kanban.lifecycle.graph import unfinished_parents
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, give_back, halt_subcards, move, queue
 from kanban.machines import silence
-from kanban.models import Card, Result, Run, Status
+from kanban.models import Card, Question, Result, Run, Status
 from kanban.models.card import UNARCHIVED, UNFINISHED
 from kanban.queries.lookup import find_card
 from profiles.people import time_zone_of
 
 REVIEW_REQUIRED = "review-required:"
+MAX_QUESTIONS = 20  # Of one run.
 
 
 class Block(CardCommand):
@@ -119,6 +120,13 @@ class Ask(CardCommand):
     no_block: Annotated[bool, Arg("Let the work go on meanwhile.")] = False
 
     def apply(self, card: Card, actor: Actor) -> Reply:
+        if run := actor.run:
+            asked = Question.objects.filter(wormhole__card=card, asked_by=run.profile, asked_at__gte=run.started_at)
+            if asked.count() >= MAX_QUESTIONS:
+                raise RefusalError(
+                    f"This run has reached the limit of {MAX_QUESTIONS} questions. "
+                    "Block your card to wait for the answers."
+                )
         if self.no_block or actor.run:
             wormholes.ask(card, actor, self.question, blocking=not self.no_block, choices=self.choices)
         else:

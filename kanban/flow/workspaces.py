@@ -8,9 +8,8 @@ from django.conf import settings
 from kanban.actor import Actor
 from kanban.errors import RefusalError, UsageError
 from kanban.flow import fields
-from kanban.flow.boards import Slug
 from kanban.flow.command import Command, Reply
-from kanban.flow.fields import Arg
+from kanban.flow.fields import Arg, Slug
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Board, Card, Status, WorkspaceKind
 from kanban.models.card import in_words

@@ -25,12 +25,18 @@ def return_to_pool(card: Card, actor: Actor) -> None:
     )
 
 
-def disown(profile: Profile, actor: Actor) -> list[str]:
-    """Leaves the profile with no card, and its name in the history of each. Returns those that went to the pool."""
+def return_all_to_pool(profile: Profile, actor: Actor) -> list[str]:
+    """Its unfinished cards, whose ids are returned."""
     unfinished = list(profile.cards.filter(status__in=UNFINISHED).order_by("created_at"))
     for card in unfinished:
         card.refresh_from_db()  # Moving one card can move the next.
         return_to_pool(card, actor)
+    return [card.id for card in unfinished]
+
+
+def disown(profile: Profile, actor: Actor) -> list[str]:
+    """Leaves the profile with no card, and its name in the history of each. Returns those that went to the pool."""
+    pooled = return_all_to_pool(profile, actor)
     for card in Card.objects.filter(status=Status.RUNNING, runs__ended_at=None, runs__lender=profile.name):
         queue(card, actor, "reclaimed", says={"reason": f"{profile.name}, which lent its engine, was deleted"})
 
@@ -42,4 +48,4 @@ def disown(profile: Profile, actor: Actor) -> list[str]:
     )
     newest = Event.objects.filter(card=OuterRef("id")).order_by("-id").values("id")[:1]
     profile.cards.update(assignee=None, held_by_person=False, version=Subquery(newest))
-    return [card.id for card in unfinished]
+    return pooled

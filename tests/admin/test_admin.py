@@ -115,7 +115,7 @@ def test_a_secret_is_written_and_never_read(admin):
         (BUILDER, {"fallbacks-0-lender": "builder"}, "valid choice"),
         (BUILDER, {"fallbacks-0-lender": "owner"}, "valid choice"),
         (BUILDER, {"variables-0-name": "A B"}, "Use letters"),
-        (f"{PROFILES}owner/change/", {"time_zone": "Mars/Olympus"}, "no time zone"),
+        (f"{PROFILES}owner/change/", {"time_zone": "Mars/Olympus"}, "not a time zone"),
         (f"{PROFILES}add/", {"name": "builder", "engine": "claude"}, "already exists"),
         (f"{PROFILES}add/", {"name": "Two Words", "engine": "claude"}, "lower-case"),
         (f"{USERS}add/", {"username": "owner", "kind": "founder"}, "already exists"),

@@ -8,7 +8,8 @@ MEMPALACE_STAMP := .tools/mempalace/.$(subst ==,-,$(MEMPALACE))
 
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
-PYTEST := $(BIN)/pytest -n auto
+# Tests are handed out one by one, or a worker would get all the slow ones, which come first.
+PYTEST := $(BIN)/pytest -n auto --maxschedchunk 1
 
 .PHONY: run cluster test test-full lint tools docs bench
 .NOTPARALLEL:
@@ -24,8 +25,8 @@ cluster: .venv/.cluster
 test: .venv/.development tools
 	$(PYTEST) $(ARGS)
 
-test-full: test $(MEMPALACE_STAMP)
-	$(PYTEST) -m long $(ARGS)
+test-full: .venv/.development tools $(MEMPALACE_STAMP)
+	$(PYTEST) -m '' $(ARGS)
 	$(PYTEST) --postgres $(ARGS)
 
 # Linux only. It runs in a network namespace of its own, since Hermes has remote defaults.

@@ -11,7 +11,7 @@ from tests.support.board import TestBoard
 from tests.support.cockpit import Cockpit
 from tests.support.programs import SHARED, missing
 
-pytest_plugins = ["tests.support.browser", "tests.support.cluster"]
+pytest_plugins = [f"tests.support.{name}" for name in ("browser", "cluster", "machines", "shop", "signed_in")]
 
 # Where the environment turns the cache off, every worker would compile every test again, in every run.
 sys.dont_write_bytecode = False
@@ -38,10 +38,32 @@ def pytest_configure(config):
         postgres.server.take_over_django()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """Tests often wait, and the extra workers use the processors meanwhile."""
+    return (yield) + 2
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--postgres"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("sqlite_only")])
-        items[:] = [item for item in items if not item.get_closest_marker("sqlite_only")]
+        config.hook.pytest_deselected(items=[item for item in items if not _is_repeated_on_postgres(item)])
+        items[:] = filter(_is_repeated_on_postgres, items)
+    if hasattr(config, "workerinput"):
+        items.sort(key=_slowest_first)
+
+
+def _is_repeated_on_postgres(item):
+    """A cluster brings its own, whatever the option says."""
+    only_a_cluster = "cluster" in item.fixturenames and not {"installation", "db"} & set(item.fixturenames)
+    return not (only_a_cluster or item.get_closest_marker("sqlite_only"))
+
+
+def _slowest_first(item):
+    """So that the workers end together, on tests that take a moment. A test that needs more time is a slow one."""
+    has_more_time = item.get_closest_marker("timeout") is not None
+    has_processes = bool({"migrated_folder", "cluster_postgres"} & set(item.fixturenames))
+    return not item.get_closest_marker("long"), not has_more_time, not has_processes
 
 
 def pytest_collection_finish():

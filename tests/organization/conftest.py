@@ -1,4 +1,1 @@
-from tests.organization.studio import studio
-from tests.workspaces.conftest import shop
-
-__all__ = ["shop", "studio"]
+from tests.organization.studio import studio  # noqa: F401

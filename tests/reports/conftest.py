@@ -3,7 +3,6 @@ from django.shortcuts import render
 
 from kanban.workspaces.location import location
 from tests.support.markup import read
-from tests.web.conftest import founder, tenant  # noqa: F401
 
 
 @pytest.fixture

@@ -13,12 +13,22 @@ expect.set_options(timeout=PATIENCE_MS)
 # Chromium logs these by itself. A refusal is a 4xx on purpose.
 _REFUSALS = tuple(f"the server responded with a status of {status}" for status in (400, 403, 404, 409))
 
+# Each window would load pages for an address bar that nobody sees. The flag replaces Playwright's own, so all but the
+# first line repeats that.
+_FEATURES_OFF = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,"
+    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,"
+    "HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,"
+    "OptimizationHints,PaintHolding,PreconnectToSearch,ThirdPartyStoragePartitioning"
+)
+_FLAGS = ["--disable-gpu", f"--disable-features={_FEATURES_OFF}"]
+
 
 @pytest.fixture(scope="session")
 def chromium():
     """With Playwright's event loop, which is set aside between tests: Django refuses to work in a thread with one."""
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=program("chromium"))
+        launched = playwright.chromium.launch(executable_path=program("chromium"), args=_FLAGS)
         loop = asyncio.get_running_loop()
         asyncio._set_running_loop(None)
         yield launched, loop
@@ -41,12 +51,11 @@ def browser(chromium):
 @pytest.fixture
 def visit(browser):
     """`visit(cockpit, "name")` is a page signed in by link. A console error fails the test, unless it is `allowed`."""
-    contexts, errors = [], []
+    errors = []
 
     def open_page(cockpit, user=None, *, allowed=(), **options):
         context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
         context.set_default_timeout(PATIENCE_MS)
-        contexts.append(context)
 
         def note(message):
             refused = "/do/" in message.location["url"] and any(text in message.text for text in _REFUSALS)
@@ -60,10 +69,7 @@ def visit(browser):
         return page
 
     yield open_page
-    seen = list(errors)
-    for context in contexts:
-        context.close()
-    assert not seen, seen
+    assert not errors, errors
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import json
 import shlex
 import shutil
 import signal
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import psutil
 
+from deploy.services import free_port
 from tests.support import postgres
 
 COCKPIT = str(Path(sys.executable).with_name("cockpit"))
@@ -30,11 +30,6 @@ def eventually(probe, timeout=60, what=""):
         time.sleep(pause)
         pause = min(pause * 1.5, 0.3)
     return value
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Cockpit:

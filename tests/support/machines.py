@@ -1,7 +1,6 @@
 """Several machines in the test's own process. Only the one in use has its data folder in place."""
 
 import contextlib
-import os
 import types
 
 import pytest
@@ -12,7 +11,6 @@ from kanban.folders import machine_id
 from kanban.jobs.runner import run_job
 from kanban.models import Job, Machine
 from kanban.storage import errands
-from tests.workspaces.conftest import Shop
 
 
 class Machines:
@@ -88,13 +86,8 @@ class Machines:
 
 
 @pytest.fixture
-def machines(board, tmp_path, settings, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("GIT_", "GH_", "GITHUB_", "XDG_"))]:
-        monkeypatch.delenv(name)
-    (tmp_path / "home").mkdir()
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    machines = Machines(Shop(board, tmp_path), settings)
+def machines(shop, settings, monkeypatch):
+    machines = Machines(shop, settings)
     # While one machine waits for an answer, the others do their errands, and time passes quickly.
     clock = iter(range(0, 10**9, 5))
     monkeypatch.setattr(errands, "time", types.SimpleNamespace(sleep=machines.answer, monotonic=lambda: next(clock)))

@@ -1,5 +1,6 @@
 """A real server as a browser without JavaScript meets it, and its sockets."""
 
+import copy
 import http.client
 import re
 import socket
@@ -10,7 +11,7 @@ from urllib.parse import urlencode, urlsplit
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from tests.support.cockpit import Cockpit
+from tests.support.cockpit import free_port
 
 PATIENCE = 120
 
@@ -78,9 +79,7 @@ def until_closed(opened):
 
 def tenant_instance(cockpit):
     """Not yet started, on the data folder of this installation."""
-    beside = Cockpit.__new__(Cockpit)
-    vars(beside).update(vars(cockpit), server=None, log_file=cockpit.root / "tenant-instance.log")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        beside.port = probe.getsockname()[1]
+    beside = copy.copy(cockpit)
+    beside.server, beside.port, beside.log_file = None, free_port(), cockpit.root / "tenant-instance.log"
     beside.url, beside.env = f"http://127.0.0.1:{beside.port}", cockpit.env | {"COCKPIT_MODE": "tenant"}
     return beside

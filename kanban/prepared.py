@@ -3,7 +3,6 @@
 Building a queryset and its SQL takes several times as long as the database takes to answer it.
 """
 
-import copy
 from collections.abc import Callable, Collection, Hashable, Iterable, KeysView
 from datetime import datetime
 from functools import cache, lru_cache, partial
@@ -111,15 +110,22 @@ class _Statement(Generic[Row]):
 
     def _shaped(self, rows: list[Any], connection: Any) -> list[Row]:
         """By Django, as if its own compiler had read them. Threads share the originals."""
-        compiler = copy.copy(self.compiler)
+        compiler = _twin(self.compiler)
         if compiler.has_extra_select:
             rows = [row[: compiler.col_count] for row in rows]
         compiler.connection, compiler.execute_sql = connection, lambda *_, **__: [rows]
-        query = copy.copy(self.queryset.query)
+        query = _twin(self.queryset.query)
         query.get_compiler = lambda *_, **__: compiler
         queryset: Any = QuerySet(self.queryset.model, query, using=DEFAULT_DB_ALIAS)
         queryset._fields = self.queryset._fields
         return list(self.queryset._iterable_class(queryset))
+
+
+def _twin(original: Any) -> Any:
+    """As `copy.copy`, in a fifth of its time."""
+    twin = object.__new__(type(original))
+    twin.__dict__ = original.__dict__.copy()
+    return twin
 
 
 def write_fields(row: Model, names: tuple[str, ...]) -> None:

@@ -21,6 +21,10 @@ _MIRRORS = {"t": "q", "th": "h"}
 
 @require_safe
 def page(request: HttpRequest, slug: str) -> HttpResponse:
+    return refreshes.shared(request, lambda: _draw(request, slug))
+
+
+def _draw(request: HttpRequest, slug: str) -> HttpResponse:
     board = find_board(slug, actor_of(request))
     if (request.GET.get("lane") or "q") not in LANES:
         raise Http404
@@ -29,7 +33,7 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
     context["unclaimed"] = unclaimed(slug)
     if view.lane in _MIRRORS:
         return render(request, "founder/mirror.html", context | _mirror(request, board, _MIRRORS[view.lane]))
-    context |= refreshes.shared(request, lambda: toolbar.controls(board, view) | layouts.lay_out(request, board, view))
+    context |= toolbar.controls(board, view) | layouts.lay_out(request, board, view)
     return render(request, "founder/board.html", context)
 
 

@@ -1,5 +1,3 @@
-from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 from django.conf import settings
@@ -45,7 +43,7 @@ def page(request: HttpRequest, card_id: str) -> HttpResponse:
     card = find_card(card_id, actor)
     limits = _SCREENFUL | sizes(request)
     # One row too many says that there are more.
-    rows = {name: _first(name, limits[name] + 1)(card.id) for name in _SCREENFUL}
+    rows = {name: _list(card.id, name=name, count=limits[name] + 1) for name in _SCREENFUL}
     shown = {name: found[: limits[name]] for name, found in rows.items()}
     runs, questions = shown["runs"], _questions(card.id)
     related = {other["id"]: other for name in ("subcards", "children", "parents") for other in shown[name]}
@@ -75,12 +73,8 @@ def page(request: HttpRequest, card_id: str) -> HttpResponse:
     return render(request, "founder/parts/card.html" if "X-Drawer" in request.headers else "founder/card.html", context)
 
 
-@lru_cache(maxsize=64)
-def _first(name: str, count: int) -> Callable[..., list[Any]]:
-    return prepared(lambda card: _list(name, card)[:count])
-
-
-def _list(name: str, card: Any) -> QuerySet[Any, Any]:
+@prepared
+def _list(card: Any, *, name: str, count: int) -> QuerySet[Any, Any]:
     gist = Substr("summary", 1, 600, output_field=TextField())
     related = Card.objects.values("id", "title", "status", "lane", "assignee", "reviews", "reworks", gist=gist)
     lists: dict[str, QuerySet[Any, Any]] = {
@@ -92,7 +86,7 @@ def _list(name: str, card: Any) -> QuerySet[Any, Any]:
         "related": related.filter(related_to(card)).order_by("created_at"),
         "subcards": related.filter(under=card).order_by("created_at"),
     }
-    return lists[name]
+    return lists[name][:count]
 
 
 def _last_observed(card: Card, runs: list[Run]) -> Run | None:

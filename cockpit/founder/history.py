@@ -102,6 +102,7 @@ _PHRASES = {
     "question_withdrawn": "withdrew its question about a silent worker",
     "job_failed": "could not finish the job {job}",
 }
+_STATUSES = Status.values
 _QUOTED = ("question", "note", "reason", "error", "command")
 _UNSAID: dict[str, object] = {"assignee": "nobody", "previous": "nobody", "filename": "a file"}
 _FIELDS = {"tenant_id": "tenant", "title_shared": "title's visibility", "workspace_kind": "workspace"}
@@ -139,5 +140,5 @@ def sentence(event: Event) -> Sentence:
     if said.get("next"):
         phrase += f"; {said['next']} lends the next engine"
     quote = next((str(said[name]) for name in _QUOTED if said.get(name)), "")
-    status = said["status"] if said.get("status") in Status.values else ""
+    status = said["status"] if said.get("status") in _STATUSES else ""
     return Sentence(event.id, event.actor, phrase, quote, status, event.created_at)

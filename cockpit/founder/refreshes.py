@@ -5,9 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from cockpit.live.follower import EVERYTHING, view_of
@@ -21,7 +20,8 @@ class _Drawing:
     lock: threading.Lock = field(default_factory=threading.Lock)
     of: object = None
     at: float = 0.0
-    parts: dict[str, Any] = field(default_factory=dict)
+    checked_at: float = 0.0
+    content: bytes = b""
 
 
 @lru_cache(maxsize=32)
@@ -29,14 +29,21 @@ def _drawing(address: str, zone: str) -> _Drawing:
     return _Drawing()
 
 
-def shared(request: HttpRequest, draw: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """`draw` may depend on the address and the time zone, and on nothing else about who asks."""
+def shared(request: HttpRequest, draw: Callable[[], HttpResponse]) -> HttpResponse:
+    """`draw` may depend on the address and the time zone, and on nothing else about who asks.
+
+    In a refresh, `base.html` leaves out the founder's name and form token.
+    """
     if "X-Refresh" not in request.headers:
         return draw()
+    asked_at = time.monotonic()
     drawing = _drawing(request.get_full_path(), timezone.get_current_timezone_name())
     with drawing.lock:
-        # Read first, so that what is drawn is never older than the state that it is kept under.
-        state, now = view_of(EVERYTHING), time.monotonic()
-        if drawing.of != state or now - drawing.at > FRESH_SECONDS:
-            drawing.parts, drawing.of, drawing.at = draw(), state, now
-        return drawing.parts
+        # A check that began while this request queued has seen every change that came before the request.
+        if drawing.checked_at <= asked_at:
+            # Read first, so that what is drawn is never older than the state that it is kept under.
+            now, state = time.monotonic(), view_of(EVERYTHING)
+            if drawing.of != state or now - drawing.at > FRESH_SECONDS:
+                drawing.content, drawing.of, drawing.at = draw().content, state, now
+            drawing.checked_at = now
+        return HttpResponse(drawing.content)

@@ -15,7 +15,18 @@ def keep_connections() -> None:
     _idle = []
 
 
+class _Cursor(base.SQLiteCursorWrapper):
+    def convert_query(self, query: str, *, param_names: Any = None) -> str:
+        """Django's search for placeholders takes as long as SQLite takes to answer a prepared query."""
+        if param_names is None and "%%" not in query:
+            return query.replace("%s", "?")
+        return super().convert_query(query, param_names=param_names)
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    def create_cursor(self, name: Any = None) -> Any:
+        return self.connection.cursor(factory=_Cursor)
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         try:
             return (_idle or []).pop()

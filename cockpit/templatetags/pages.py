@@ -1,5 +1,6 @@
 """The parts that founders' pages share."""
 
+import calendar
 import json
 import re
 from datetime import datetime
@@ -16,7 +17,9 @@ from django.utils.html import escape, format_html
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 
+from cockpit.access import visitor_of
 from cockpit.founder.actions import Action
+from cockpit.founder.history import Sentence
 from kanban.dispatch import health
 from kanban.durations import format_duration
 from kanban.models import Board, Budget, Card, Installation, Outcome, Status, Wormhole
@@ -25,6 +28,7 @@ from kanban.queries.usage import describe_amount
 
 register = template.Library()
 
+_MONTHS = list(calendar.month_abbr)
 _ANY_CARD = "CARD_ID"
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _boards = prepared(lambda: Board.objects.filter(archived=False).values("slug", "name", "paused"))
@@ -47,6 +51,7 @@ def icon(name: str) -> SafeString:
 
 
 @register.simple_tag
+@cache
 def status(value: str) -> SafeString:
     return format_html('<span class="status">{}{}</span>', icon(value), Status(value).label)
 
@@ -106,11 +111,13 @@ def tab(context: RequestContext, path: str, label: str, symbol: str) -> SafeStri
     return format_html(markup, path, current, icon(symbol), label)
 
 
-@register.simple_tag
-def frame() -> dict[str, Any]:
+@register.simple_tag(takes_context=True)
+def frame(context: RequestContext) -> dict[str, Any]:
     """What surrounds every page."""
-    boards = _boards()
+    boards, is_whole = _boards(), "X-Refresh" not in context.request.headers
     return {
+        "is_whole": is_whole,
+        "founder": visitor_of(context.request).founder if is_whole else "",
         "boards": boards,
         "only_board": boards[0]["slug"] if len(boards) == 1 else "",
         "wormholes": sum(count for _, count in _wormholes()),
@@ -132,6 +139,21 @@ def particulars(card: Card) -> SafeString:
     return mark_safe(f'<span class="id">{escape(card.id)}</span>{spans}{ago(card.moved_at)}')
 
 
+@register.simple_tag
+def history_lines(sentences: list[Sentence]) -> SafeString:
+    return mark_safe(
+        "".join(
+            f'<li id="event-{said.id}">{icon(said.status) if said.status else "<i></i>"}<div class="grow">'
+            f"<b>{escape(said.actor)}</b> {ticks(said.phrase)}.{_quotation(said.quote)}</div>{when(said.at)}</li>"
+            for said in sentences
+        )
+    )
+
+
+def _quotation(text: str) -> str:
+    return text and f'<p class="gist" dir="auto">{escape(text[:400])}</p>'
+
+
 @register.filter
 def ago(moment: datetime) -> SafeString:
     seconds = (timezone.now() - moment).total_seconds()
@@ -151,7 +173,7 @@ def when(moment: datetime | None) -> str:
         return ""
     local = timezone.localtime(moment)
     year = "" if local.year == timezone.now().year else f" {local.year}"
-    return _time(local, f"{local.day} {local:%b}{year}, {local:%H:%M}")
+    return _time(local, f"{local.day} {_MONTHS[local.month]}{year}, {local.hour:02}:{local.minute:02}")
 
 
 @register.filter

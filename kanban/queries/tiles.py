@@ -16,7 +16,7 @@ from kanban.models import Card, Link, Run, Status, Wormhole
 from kanban.models.card import FINISHED, CrewStep
 from kanban.prepared import among, prepared
 from kanban.queries.subcards import counted
-from kanban.queries.waiting import waits
+from kanban.queries.waiting import for_a_slot
 from kanban.teams.verdicts import PASS
 
 _GIST = 160
@@ -89,11 +89,11 @@ def _costs(card_ids: Collection[str]) -> QuerySet[Run, Any]:
 
 def tiles(card_ids: Collection[str]) -> dict[str, Tile]:
     rows = _rows(card_ids)
-    ready = [Card(id=row.id, status=row.status, not_before=row.not_before) for row in rows if row.status == "ready"]
+    ready = {row.id: row.not_before for row in rows if row.status == Status.READY}
     # A tile has room for the cause, but not for the command that would end it.
     notes = {
         key: _Note(wait.reason.split(" `cockpit")[0][:_GIST], wait.until, wait.endless)
-        for key, wait in waits(ready).items()
+        for key, wait in for_a_slot(ready).items()
     }
     notes |= _parents_awaited([row.id for row in rows if row.status == Status.TODO])
     steps = dict(_live_steps())

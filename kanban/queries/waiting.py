@@ -1,7 +1,7 @@
 """Why a card is not running."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
@@ -39,7 +39,8 @@ def waits(cards: Iterable[Card]) -> dict[str, Wait]:
     by_status = defaultdict(list)
     for card in cards:
         by_status[card.status].append(card)
-    found = _for_a_slot(by_status[Status.READY]) | _for_parents(by_status[Status.TODO])
+    found = for_a_slot({card.id: card.not_before for card in by_status[Status.READY]})
+    found |= _for_parents(by_status[Status.TODO])
     found |= {card.id: Wait(f"It is blocked: {card.reason}") for card in by_status[Status.BLOCKED]}
     return found | {
         card.id: Wait(reason, card.wakes_at) for status, reason in _BY_STATUS.items() for card in by_status[status]
@@ -52,17 +53,16 @@ def stranded_cards() -> list[Card]:
     return list({link.child_id: link.child for link in links if not releases(link.parent, link.child)}.values())
 
 
-def _for_a_slot(cards: list[Card]) -> dict[str, Wait]:
-    if not cards:
+def for_a_slot(ready: Mapping[str, datetime | None]) -> dict[str, Wait]:
+    """`ready` has each card's `not_before`, by id."""
+    if not ready:
         return {}
-    slots = slots_anywhere()
-    holds = slots.explain(card.id for card in cards)
-    unheld = Wait(health.trouble() or "It is about to start.")
-    found = {}
-    for card in cards:
-        hold = holds.get(card.id)
-        found[card.id] = Wait(hold.reason, hold.until or card.not_before, hold.endless) if hold else unheld
-    return found
+    held = {
+        card_id: Wait(hold.reason, hold.until or ready[card_id], hold.endless)
+        for card_id, hold in slots_anywhere().explain(ready).items()
+    }
+    free = ready.keys() - held.keys()
+    return held | dict.fromkeys(free, Wait(health.trouble() or "It is about to start.")) if free else held
 
 
 def _for_parents(cards: list[Card]) -> dict[str, Wait]:

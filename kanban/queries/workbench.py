@@ -1,18 +1,17 @@
 """What needs a founder, across the boards that are not archived. A card is in at most one bucket."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Exists, F, OuterRef, Q
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Substr
 
 from kanban.models import Board, Card, Landing, Lane, Question, Run, Status, Wormhole
 from kanban.models.card import UNFINISHED
-from kanban.prepared import prepared
+from kanban.prepared import among, prepared
 from kanban.queries.waiting import stranded_cards
 from profiles.models import Profile
 
@@ -97,7 +96,7 @@ def buckets(founder: str, sizes: Mapping[str, int]) -> dict[str, Bucket]:
     for (status, owner), count in (+groups).items():
         if key := _bucket_of(status, owner, founder):
             counts[key] += count
-            rows = _first_of(status, owner is None, sizes.get(key, SCREENFUL))(owner)
+            rows = _first_of(owner, status=status, unowned=owner is None, size=sizes.get(key, SCREENFUL))
             places[key] += [_Place(-priority, created_at, card_id) for priority, created_at, card_id in rows]
 
     first = {key: [each.id for each in sorted(found)[: sizes.get(key, SCREENFUL)]] for key, found in places.items()}
@@ -116,15 +115,15 @@ def _bucket_of(status: str, owner: str | None, founder: str) -> str | None:
     return _BY_STATUS.get(status)
 
 
-@lru_cache(maxsize=64)
-def _first_of(status: str, unowned: bool, size: int) -> Callable[..., list[Any]]:
+@prepared
+def _first_of(owner: str | None, *, status: str, unowned: bool, size: int) -> QuerySet[Card, Any]:
     """An index has each owner's cards in this order, so the cost does not grow with the board."""
     cards = Card.objects.filter(status=status, lane=Lane.FOUNDERS).exclude(board__in=_ARCHIVED_BOARDS)
     cards = cards.exclude(id__in=_OPEN.values("card"))
     if status == Status.DONE:
         cards = cards.exclude(NOT_TO_FINALIZE).exclude(id__in=_UNLANDED.values("card"))
     in_order = cards.order_by("-priority", "created_at").values_list("priority", "created_at", "id")
-    return prepared(lambda owner: in_order.filter(assignee=None if unowned else owner)[:size])
+    return in_order.filter(assignee=None if unowned else owner)[:size]
 
 
 def _stranded(elsewhere: Container[str]) -> list[_Place]:
@@ -147,33 +146,46 @@ _boards = prepared(lambda: Board.objects.all())
 _profiles = prepared(lambda: Profile.objects.all())
 
 
+_questions_on = prepared(
+    lambda ids: Question.objects.filter(among("wormhole__card", ids), wormhole__closed_at=None).select_related(
+        "wormhole"
+    )
+)
+_reworks_of = prepared(lambda ids: Card.objects.filter(among("reworks", ids)).values_list("id", "reworks"))
+_reviews_of = prepared(
+    lambda ids: Card.objects.filter(among("reviews", ids)).values_list("reviews", "assignee", "status")
+)
+_landings_of = prepared(lambda ids: Landing.objects.filter(among("card", ids)).values_list("card", "detail"))
+_observed_runs = prepared(
+    lambda ids: (
+        Run.objects.filter(among("card", ids))
+        .exclude(commit="", verify_passed=None)
+        .only("card", "verify_passed", "changed_files")
+    )
+)
+
+
 def open_questions(card_ids: list[str]) -> dict[str, list[Question]]:
     found: dict[str, list[Question]] = {}
-    if card_ids:
-        asked = Question.objects.filter(wormhole__card__in=card_ids, wormhole__closed_at=None)
-        for question in asked.select_related("wormhole"):
-            found.setdefault(question.wormhole.card_id, []).append(question)
+    for question in _questions_on(card_ids):
+        found.setdefault(question.wormhole.card_id, []).append(question)
     return found
 
 
 def last_observed(cards: list[Card]) -> dict[str, Run]:
     """By card, the newest run that made a commit or was verified. A follow-up's run is the news of its original."""
-    ids = {card.id: card.id for card in cards}
-    if reworked := [card.id for card in cards if card.rounds]:
-        ids |= dict(Card.objects.filter(reworks__in=reworked).values_list("id", "reworks"))
-    runs = Run.objects.filter(card__in=ids).exclude(commit="", verify_passed=None)
-    return {ids[str(run.card_id)]: run for run in runs.only("card", "verify_passed", "changed_files")}
+    ids = {card.id: card.id for card in cards} | dict(_reworks_of([card.id for card in cards if card.rounds]))
+    return {ids[str(run.card_id)]: run for run in _observed_runs(ids)}
 
 
 def reviewers(cards: list[Card]) -> dict[str, str]:
     """By card, the agent whose review of it is still to come."""
-    reviews = Card.objects.filter(reviews__in=[card.id for card in cards]).values_list("reviews", "assignee", "status")
+    reviews = _reviews_of([card.id for card in cards])
     return {card_id: name for card_id, name, status in reviews if status in UNFINISHED}
 
 
 def landing_faults(cards: list[Card]) -> dict[str, str]:
-    ids = [card.id for card in cards]
-    return dict(Landing.objects.filter(card__in=ids).values_list("card", "detail")) if ids else {}
+    return dict(_landings_of([card.id for card in cards]))
 
 
 live_runs = prepared(

@@ -147,3 +147,14 @@ def test_a_tab_follows_its_own_board_whatever_other_tabs_and_the_command_line_ch
     act(page, "create", title="Ours")
     expect(page.locator("[data-status=triage] [data-card]")).to_contain_text(["Ours"])
     expect(page.locator("main")).not_to_contain_text("Theirs")
+
+
+def test_the_account_menu_follows_changes_and_still_names_and_signs_out_its_founder(cockpit, visit):
+    page = visit(cockpit, allowed=UNREACHABLE)
+    go(page, f"{cockpit.url}/b/main/")
+    cockpit.flow("pause")
+    expect(page.locator("#account-menu [data-verb=pause]")).to_have_count(0)
+    page.get_by_label("Account of owner").click()
+    expect(page.locator("#account-menu")).to_contain_text("Signed in as owner")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page).to_have_url(f"{cockpit.url}/login/")

@@ -201,3 +201,11 @@ def test_pages_that_refresh_together_share_one_drawing_and_never_a_stale_one(boa
     assert "Before" not in refresh("status=done")
     board.do("edit", card, title="After")
     assert "After" in refresh()
+
+
+def test_a_refresh_holds_nothing_of_the_founder_who_asked_since_others_get_it_too(board, founder):
+    board.card("Shown")
+    whole, refresh = (founder.get("/b/main/?alone=1", headers=each).text for each in ({}, {"X-Refresh": "1"}))
+    own = ("Signed in as owner", "Account of owner", "csrfmiddlewaretoken", "data-token")
+    assert [each for each in own if each in whole] == list(own)
+    assert "Shown" in refresh and not [each for each in own if each in refresh]

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 from pydantic import BeforeValidator, model_validator
@@ -14,13 +14,13 @@ from kanban.durations import format_duration, parse_duration
 from kanban.errors import NotFoundError, RefusalError
 from kanban.flow.command import Command, Reply
 from kanban.flow.fields import Arg, CardId, Line, Name, PositiveCount
-from kanban.lifecycle import limits
+from kanban.lifecycle import limits, wormholes
 from kanban.lifecycle.events import record_general
-from kanban.models import Board, Budget, Card, Conversation, Question, Run
+from kanban.models import Allowance, Board, Budget, Card, Question, Run
 from kanban.queries.documents import Document, epoch
 from kanban.queries.lookup import find_board, find_card, find_profile
 from kanban.queries.texts import table
-from kanban.queries.usage import Totals, describe_amount, period_start, totals
+from kanban.queries.usage import Totals, describe_amount, period_start, runs_of, totals, totals_by
 from profiles.models import Cooldown, Profile
 from profiles.people import time_zone_of
 
@@ -61,31 +61,38 @@ class SetBudget(Command):
         return self
 
     def run(self, actor: Actor) -> Reply:
-        subject: dict[str, Any]
-        board: Board | None
-        if self.card:
-            card = find_card(self.card, actor)
-            subject, board = {"card": card}, card.board
-        elif self.profile:
-            subject, board = {"profile": find_profile(self.profile)}, None
-        else:
-            board = find_board(self.board, actor)
-            subject = {"board": board}
+        subject, board = self._subject(actor)
         identity = subject | {"measure": self.measure, "period": self.period or ("total" if self.card else "day")}
         old = Budget.objects.filter(**identity).first()
         if self.remove and old is None:
             raise NotFoundError("There is no such budget. `cockpit flow usage` lists them; --per must match.")
-        held = _way_on(old) if old else ""
-        # Replaced, not changed, so that what founders granted on top of the old amount ends with it.
-        Budget.objects.filter(**identity).delete()
-        if old and self.remove:
-            budget, event, said = old, "budget_removed", "Removed the budget of"
-        else:
-            budget = Budget.objects.create(**identity, amount=_parse_amount(self.measure, self.amount))
-            event, said = "budget_set", "Set a budget of"
+        budget = old or Budget(**identity)
+        amount = Decimal("Infinity") if self.remove else _parse_amount(self.measure, self.amount)
+        eased = old is not None and amount > old.amount
+        if not self.remove:
+            budget.amount = amount
+            budget.save()
         document = _budget_document(budget)
+        event, said = ("budget_removed", "Removed the budget of") if self.remove else ("budget_set", "Set a budget of")
+        text = f"{said} {document['budget']} for {document['subject']}."
         record_general(board, actor, event, subject=document["subject"], budget=document["budget"])
-        return Reply(f"{said} {document['budget']} for {document['subject']}.{held}", document)
+        # What founders granted on top of the old amount ends with it.
+        Allowance.objects.filter(key__startswith=budget.key_prefix).delete()
+        if eased:
+            wormholes.withdraw(Question.objects.filter(allowance__startswith=budget.key_prefix), actor, text)
+        if self.remove:
+            budget.delete()
+        return Reply(text, document)
+
+    def _subject(self, actor: Actor) -> tuple[dict[str, Any], Board | None]:
+        """Whose budget it is, and the board whose history tells of it."""
+        if self.card:
+            card = find_card(self.card, actor)
+            return {"card": card}, card.board
+        if self.profile:
+            return {"profile": find_profile(self.profile)}, None
+        board = find_board(self.board, actor)
+        return {"board": board}, board
 
 
 def _parse_amount(measure: str, text: str) -> Decimal:
@@ -100,12 +107,6 @@ def _parse_amount(measure: str, text: str) -> Decimal:
     if measure != Budget.Measure.DOLLARS and amount % 1:
         raise ValueError(f"Give a whole number of {measure}")
     return amount
-
-
-def _way_on(budget: Budget) -> str:
-    asked = Question.objects.filter(wormhole__closed_at=None, allowance__startswith=f"budget:{budget.id}:")
-    cards = ", ".join(asked.values_list("wormhole__card", flat=True))
-    return f" Collapse the wormhole on {cards} to let the work go on." if cards else ""
 
 
 def _budget_document(budget: Budget) -> Document:
@@ -134,12 +135,10 @@ class ShowUsage(Command):
 
     def run(self, actor: Actor) -> Reply:
         runs, budgets = self._chosen(actor)
-        column = _COLUMNS[self.per]
         if self.per == "card":
             # A chat's turns count under its ticket, or until it has one, under the chat.
             runs = runs.annotate(subject=Coalesce("card__id", "conversation__card__id", "conversation__id"))
-        latest = runs.values_list(column).annotate(latest=Max("id")).order_by("-latest")[: self.limit]
-        rows = {key: totals(runs.filter(_row_of(column, key))) for key, _ in latest}
+        rows = totals_by(_COLUMNS[self.per], runs, self.limit)
         whole, states = totals(runs), [_budget_state(budget) for budget in budgets]
         lines = ([key, *_totals_in_words(used)] for key, used in [*rows.items(), ("(all)", whole)])
         text = table([self.per.upper(), "RUNS", "TIME", "TOKENS", "COST"], lines) if rows else "No runs."
@@ -150,12 +149,12 @@ class ShowUsage(Command):
         return Reply(text, {"total": _totals_document(whole), "rows": listed, "budgets": states})
 
     def _chosen(self, actor: Actor) -> tuple[QuerySet[Run], QuerySet[Budget]]:
-        runs = Run.objects.exclude(engine="").filter(started_at__gte=period_start(self.period))
+        runs = Run.objects.all()
         budgets = Budget.objects.exclude(card__status="archived").select_related("card")
         if self.card:
             card = find_card(self.card, actor)
             cards = Card.objects.filter(Q(id=card.id) | Q(id__in=card.descendants))
-            runs = runs.filter(Q(card__in=cards) | Q(conversation__card__in=cards))
+            runs = runs_of(card)
             budgets = budgets.filter(
                 Q(card__in=cards) | Q(board=card.board_id) | Q(profile__name=card.assignee_id or "")
             )
@@ -166,14 +165,7 @@ class ShowUsage(Command):
         if self.profile:
             runs = runs.filter(profile=find_profile(self.profile).name)
             budgets = budgets.filter(Q(profile=self.profile) | Q(profile=None))
-        return runs, budgets
-
-
-def _row_of(column: str, key: object) -> Q:
-    if column != "subject":
-        return Q(**{column: key})
-    # By the indexes, which the subject itself has none of.
-    return Q(card=key) | Q(conversation__in=Conversation.objects.filter(Q(card=key) | Q(id=key)))
+        return runs.filter(started_at__gte=period_start(self.period)), budgets
 
 
 def _totals_in_words(used: Totals) -> list[object]:

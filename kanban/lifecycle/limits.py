@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
 from django.db.models import Count, ExpressionWrapper, F, Q, TextField
-from django.utils import timezone
 
 from kanban.actor import DISPATCHER
 from kanban.errors import RefusalError
+from kanban.jobs import enqueue
 from kanban.lifecycle import wormholes
-from kanban.models import Allowance, Budget, Card, Conversation, Outcome, Question, Run, Scope
+from kanban.models import Allowance, Budget, Card, Outcome, Question, Run, Scope
 from kanban.prepared import prepared
-from kanban.queries.usage import Totals, describe_amount, period_start, totals
+from kanban.queries.usage import Totals, describe_amount, period_start, runs_of, totals
 
 REWORK_ROUNDS = 3
 
@@ -49,6 +49,7 @@ class Limit:
     more: str
     scope: Scope = Scope.CARD
     subject: str = ""
+    renews_at: datetime | None = None  # Its wormhole then closes by itself.
 
     @property
     def spent(self) -> bool:
@@ -61,7 +62,8 @@ class Limit:
 
     @property
     def question(self) -> str:
-        return f"{self.cause} Collapsing this wormhole allows {self.more}."
+        by_itself = f" Otherwise work goes on at {self.renews_at:%F %R} UTC." if self.renews_at else ""
+        return f"{self.cause} Collapsing this wormhole allows {self.more}.{by_itself}"
 
     @property
     def details(self) -> dict[str, Any]:
@@ -71,7 +73,9 @@ class Limit:
 
     def stop(self, card: Card, detail: str = "") -> None:
         text = f"{self.question}\n\n{detail}".strip()
-        wormholes.ask_and_block(card, DISPATCHER, text, event="limit_reached", run=None, **self.details)
+        wormholes.ask_and_block(card, DISPATCHER, text, event="limit_reached", **self.details)
+        if self.renews_at:
+            enqueue("renew_budget", key=self.key, due=self.renews_at, allowance=self.key)
 
 
 class LimitError(RefusalError):
@@ -139,13 +143,12 @@ def budgets(card: Card, profile: str, live: Run | None = None, *, measure: str =
             used = totals(Run.objects.filter(id=live.id)).of(budget.measure)
             amount = describe_amount(budget.measure, budget.amount)
             cause = f"A run of {live.card_id or 'the chat'} went past its budget of {amount}."
-            yield Limit(f"budget:{budget.id}:{card.id}", budget.amount, used, cause, f"each run {amount} more")
+            yield Limit(f"{budget.key_prefix}{card.id}", budget.amount, used, cause, f"each run {amount} more")
 
 
 def spending(budget: Budget) -> Totals:
-    if card := budget.card:
-        turns = Q(conversation__in=Conversation.objects.filter(card=card))
-        runs = Run.objects.filter(Q(card=card) | Q(card__in=card.descendants) | turns)
+    if budget.card:
+        runs = runs_of(budget.card)
     elif budget.profile_id:
         runs = Run.objects.filter(profile=budget.profile_id)
     else:
@@ -157,7 +160,12 @@ def standing_budget(budget: Budget) -> Limit:
     scope = Scope.CARD if budget.card_id else Scope.PROFILE if budget.profile_id else Scope.BOARD
     subject = budget.card_id or budget.profile_id or budget.board_id or ""
     amount = describe_amount(budget.measure, budget.amount)
-    when = {"day": " for today", "month": f" for {timezone.now():%B}"}.get(budget.period, "")
+    start = period_start(budget.period)
+    periods = {
+        "day": (" for today", start + timedelta(days=1)),
+        "month": (f" for {start:%B}", (start + timedelta(days=31)).replace(day=1)),
+    }
+    when, end = periods.get(budget.period, ("", None))
     cause = f"{scope.label} {subject} has spent its budget of {amount}{when}."
-    key = f"budget:{budget.id}:{period_start(budget.period):%F}"
-    return Limit(key, budget.amount, spending(budget).of(budget.measure), cause, f"{amount} more", scope, subject)
+    used = spending(budget).of(budget.measure)
+    return Limit(f"{budget.key_prefix}{start:%F}", budget.amount, used, cause, f"{amount} more", scope, subject, end)

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from kanban.actor import Actor
 from kanban.lifecycle.events import record, update
-from kanban.lifecycle.moves import move, queue
+from kanban.lifecycle.moves import give_back, move, queue
 from kanban.models import Allowance, Card, Lane, Question, Run, Status, Wormhole
 
 BLOCKABLE = frozenset({Status.TODO, Status.READY, Status.RUNNING, Status.WITH_HUMAN})
@@ -68,3 +69,20 @@ def close(card: Card, actor: Actor, note: str = "", *, grant: bool = True) -> Wo
         Allowance.objects.update_or_create(key=question.allowance, defaults={"ceiling": question.ceiling})
     record(card, actor, "collapsed", note=note)
     return wormhole
+
+
+def withdraw(questions: QuerySet[Question], actor: Actor, note: str) -> None:
+    """Takes back those of the questions that are open, as they need no answer now. A card's others still do."""
+    for question in questions.filter(wormhole__closed_at=None).select_related("wormhole"):
+        wormhole = question.wormhole
+        card = wormhole.card  # Read now, as withdrawing the one before may have moved it.
+        if other := wormhole.questions.exclude(id=question.id).last():
+            question.delete()
+            if wormhole.made_block and card.reason == question.text:
+                update(card, reason=other.text)
+            record(card, actor, "question_withdrawn", note=note)
+            continue
+        close(card, actor, note, grant=False)
+        if wormhole.made_block:
+            # No founder has looked at it, so its failed attempts still count.
+            give_back(card, actor, "unblocked", attempts=card.attempts, tried=card.tried)

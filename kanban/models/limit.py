@@ -46,3 +46,8 @@ class Budget(models.Model):
                 name="budget_has_one_subject",
             ),
         ]
+
+    @property
+    def key_prefix(self) -> str:
+        """How the keys of its allowances begin."""
+        return f"budget:{self.id}:"

@@ -15,7 +15,7 @@ from kanban.lifecycle import wormholes
 from kanban.lifecycle.discarding import discard
 from kanban.lifecycle.events import record, update
 from kanban.lifecycle.graph import unfinished_parents
-from kanban.lifecycle.moves import move
+from kanban.lifecycle.moves import halt_subcards, move
 from kanban.lifecycle.pool import return_to_pool
 from kanban.models import Card, Status, WorkspaceKind
 from kanban.models.card import UNARCHIVED, UNFINISHED
@@ -172,6 +172,7 @@ class Block(waiting.Block):
             _remark(card, actor, "BLOCKED", self.reason)
         if card.in_pool and self.kind == "needs_input":
             wormholes.block_on(wormholes.ask(card, actor, self.reason), card, actor, self.reason)
+            halt_subcards(card, actor)
             return None
         return super().apply(card, actor)
 
@@ -206,6 +207,7 @@ class Schedule(waiting.Schedule):
         if self.at or self.delay:
             return super().apply(card, actor)
         move(card, Status.SCHEDULED, actor, "scheduled", says={"reason": self.reason or None})
+        halt_subcards(card, actor)
         return standing(card, "It has no time, so it waits until it is unblocked.", wakes_at=None)
 
 

@@ -3,6 +3,8 @@
 import pytest
 
 from kanban.errors import ForbiddenError, NotFoundError, RefusalError
+from kanban.flow.execute import execute
+from kanban.flow.registry import command_named
 from kanban.models import Board, Card, Wormhole
 from kanban.queries.context import context_for
 from kanban.queries.subcards import progress
@@ -245,6 +247,13 @@ class TestWaitingForSubcards:
         assert f"{card.id}, above it, was stopped" in waits([fresh(second)])[second.id].reason
         board.do(go, card)
         assert board.claim().card == first
+
+    def test_scheduling_it_with_no_time_stops_what_is_under_it_too(self, board):
+        card, _ = self.wait_for_two(board)
+        run = board.claim()
+        execute(command_named("schedule", "kanban")(task_id=card.id), board.owner)
+        assert fresh(run).stopped_by == "owner"
+        assert board.claim() is None
 
     def test_discarding_it_discards_them_but_not_what_it_left_in_the_pool(self, board):
         run = board.running()

@@ -118,6 +118,17 @@ def test_a_cycle_is_refused_and_named(board):
         board.do("link", parent_id=first.id, child_id=first.id)
 
 
+def test_a_long_cycle_is_named_by_its_ends_and_the_shortest_is_the_one_named(board):
+    ids = [board.card().id]
+    for _ in range(13):
+        ids.append(board.card(parents=ids[-1:]).id)
+    with pytest.raises(RefusalError, match=" -> ".join([*ids[:5], "4 more cards", *ids[-5:], ids[0]])):
+        board.do("link", parent_id=ids[-1], child_id=ids[0])
+    board.do("link", parent_id=ids[1], child_id=ids[-1])
+    with pytest.raises(RefusalError, match=" -> ".join([ids[0], ids[1], ids[-1], ids[0]])):
+        board.do("link", parent_id=ids[-1], child_id=ids[0])
+
+
 @pytest.mark.parametrize(
     ("change", "values", "told"),
     [

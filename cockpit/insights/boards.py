@@ -38,18 +38,15 @@ def page(request: HttpRequest) -> HttpResponse:
     counts = defaultdict[str, Counter[str]](Counter)
     for slug, _, status, count in cards.values_list("board", "lane", "status").annotate(n=Count("*")):
         counts[slug][status] += count
-    rows = [
-        {
-            "board": board,
-            "counts": [(status, counts[board.slug][status]) for status in Status if counts[board.slug][status]],
-            "deletion": deleting.get(board.slug),
-        }
-        for board in boards
-    ]
+
+    def row(board: Board) -> dict[str, object]:
+        tally = [(status, counts[board.slug][status]) for status in Status if counts[board.slug][status]]
+        return {"board": board, "counts": tally, "deletion": deleting.get(board.slug)}
+
     deleted = Event.objects.filter(board=None, kind="board_deleted", created_at__gt=timezone.now() - DELETED_SHOWN_FOR)
     context = {
-        "in_use": [row for row, board in zip(rows, boards, strict=True) if not board.archived],
-        "archived": [row for row, board in zip(rows, boards, strict=True) if board.archived],
+        "in_use": [row(board) for board in boards if not board.archived],
+        "archived": [row(board) for board in boards if board.archived],
         "deleted": deleted.order_by("-id")[:10],
     }
     return render(request, "insights/boards.html", context)

@@ -11,6 +11,7 @@ from kanban.models import Board
 from kanban.queries import insights as figures
 from kanban.queries.agents import agents as every_agent
 from kanban.queries.lookup import find_board
+from kanban.queries.usage import Totals
 
 DEFAULT_PERIOD = "7d"
 
@@ -27,7 +28,8 @@ def insights(request: HttpRequest) -> HttpResponse:
     name = name if name in figures.PERIODS else DEFAULT_PERIOD
     period = figures.period_named(name, timezone.get_current_timezone())
     whole, steps = figures.finished_work(period, board)
-    waits, costs = figures.waits_on_people(period, board), figures.costs(period, board)
+    waits = figures.waits_on_people(period, board)
+    spent, costs = figures.costs(period, board)
     spans, clipped = figures.timeline(period, board)
     tracks, times = plots.tracks(spans, period)
     labels = plots.step_labels(period)
@@ -39,7 +41,7 @@ def insights(request: HttpRequest) -> HttpResponse:
         "step": "hour" if period.hourly else "day",
         "whole": whole,
         "waited": figures.Durations([seconds for each in waits.values() for seconds in each.seconds]),
-        "spent": figures.added_up(list(costs["engine"].values())),
+        "spent": spent,
         "tracks": tracks,
         "times": times,
         "clipped": figures.RUNS_DRAWN if clipped else 0,
@@ -49,11 +51,11 @@ def insights(request: HttpRequest) -> HttpResponse:
         "cycle": plots.columns(labels, [step.cycle.median for step in steps], format_duration, plots.round_time),
         "first_pass": plots.columns(labels, [step.first_pass_rate for step in steps], "{:.0f}%".format, lambda _: 100),
         "waits": list(zip(waits, waits.values(), plots.shares([each.total for each in waits.values()]), strict=True)),
-        "costs": {column: _with_bars(spent) for column, spent in costs.items()},
+        "costs": {column: _with_bars(parts) for column, parts in costs.items()},
     }
     return render(request, "insights/insights.html", context)
 
 
-def _with_bars(spent: dict[str, figures.Spend]) -> list[tuple[str, figures.Spend, str]]:
+def _with_bars(spent: dict[str, Totals]) -> list[tuple[str, Totals, str]]:
     bars = plots.shares([float(each.cost or 0) for each in spent.values()])
     return list(zip(spent, spent.values(), bars, strict=True))

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from kanban.models import Board, Card, Event, Landing, Lane, Plan, PlanState, Question, Status, Subscription
 from kanban.models.card import UNFINISHED
 from kanban.models.imported import IMPORTED_ACTOR
+from kanban.queries.unindexed import unindexed
 from kanban.queries.workbench import NOT_TO_FINALIZE
 
 # Most urgent first, each with its heading and its meaning.
@@ -98,8 +99,9 @@ def _boards_in_use() -> list[str]:
 
 def _questions(boards: list[str], kinds: list[str]) -> QuerySet[Question]:
     wanted = [kind for kind in Question.Kind if ("gave-up" if kind == Question.Kind.GAVE_UP else "wormhole") in kinds]
-    open_now = Question.objects.filter(wormhole__closed_at=None, kind__in=wanted)
-    return open_now.exclude(~Q(wormhole__card__board__in=boards))
+    return Question.objects.filter(
+        unindexed(wormhole__card__board__in=boards), wormhole__closed_at=None, kind__in=wanted
+    )
 
 
 def _plans(boards: list[str]) -> QuerySet[Plan]:
@@ -109,7 +111,7 @@ def _plans(boards: list[str]) -> QuerySet[Plan]:
 def _cards(kind: str, boards: list[str]) -> QuerySet[Card]:
     operable = Card.objects.filter(board__in=boards, lane=Lane.FOUNDERS)
     if kind == "review":
-        by_an_agent = Card.objects.filter(reviews=OuterRef("id")).exclude(~Q(status__in=UNFINISHED))
+        by_an_agent = Card.objects.filter(unindexed(status__in=UNFINISHED), reviews=OuterRef("id"))
         return operable.filter(~Exists(by_an_agent), status=Status.REVIEW)
     done = operable.filter(status=Status.DONE)
     if kind == "merge-failed":

@@ -7,8 +7,7 @@ from django.db.models import Count
 from django.utils import timezone
 
 from kanban.models import Board, Card, Run, Status
-from kanban.queries.insights import NOTHING_SPENT, Spend, spend_by
-from kanban.queries.usage import period_start
+from kanban.queries.usage import NOTHING_USED, Totals, period_start, runs_since, totals_by
 from kanban.queries.waiting import Wait, waits
 from profiles.models import Cooldown, Profile
 
@@ -24,8 +23,8 @@ class Agent:
     next_cards: list[Card]
     wait: Wait | None  # Why the first of those is not running.
     cooldown: Cooldown | None
-    today: Spend
-    month: Spend
+    today: Totals
+    month: Totals
 
 
 def agents() -> list[Agent]:
@@ -47,14 +46,13 @@ def agents() -> list[Agent]:
     held = waits([queue[0] for queue in next_cards.values() if queue])
     cooldowns = Cooldown.objects.filter(until__gt=timezone.now()).in_bulk()
     profiles = list(Profile.objects.prefetch_related("variables"))
-    theirs = Run.objects.filter(profile__in=[profile.name for profile in profiles])
-    today, month = (spend_by("profile", theirs.filter(started_at__gte=period_start(each))) for each in ("day", "month"))
+    today, month = (totals_by("profile", runs_since(period_start(each))) for each in ("day", "month"))
 
     def describe(profile: Profile) -> Agent:
         name, queue = profile.name, next_cards.get(profile.name, [])
         wait = held.get(queue[0].id) if queue else None
         cooldown = cooldowns.get(profile.account) if profile.engine else None
-        spent = today.get(name, NOTHING_SPENT), month.get(name, NOTHING_SPENT)
+        spent = today.get(name, NOTHING_USED), month.get(name, NOTHING_USED)
         return Agent(profile, runs[name], dict(counts[name]), queue, wait, cooldown, *spent)
 
     return sorted(map(describe, profiles), key=lambda agent: (not agent.runs, not agent.profile.engine))

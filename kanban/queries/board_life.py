@@ -8,6 +8,7 @@ from django.db.models import F, Q
 from kanban.folders import workspaces_root
 from kanban.models import Attachment, Board, Card, Job, Run, WorkspaceKind
 from kanban.models.card import UNFINISHED
+from kanban.queries.unindexed import unindexed
 
 DELETING = "delete_board"
 
@@ -31,8 +32,7 @@ def stakes(board: Board) -> Stakes:
     # An unfinished or discarded card's worktree may hold work that nothing has committed yet.
     at_risk = Q(status__in=UNFINISHED) | Q(cancelled=True) | (Q(has_changes=True) & ~Q(merged_commit=F("commit")))
     starting = [card.id for card in running if card.workspace_kind == WorkspaceKind.WORKTREE and not card.reviews_id]
-    # Negated twice: through the board's index, SQLite reads its cards in a slow order.
-    cards = Card.objects.exclude(~Q(board=board))
+    cards = Card.objects.filter(unindexed(board=board))
     unmerged = cards.filter((at_risk & ~Q(branch="")) | Q(id__in=starting)).only("title", "branch", "status")
     filling = {card.id for card in running if card.workspace_kind == WorkspaceKind.SCRATCH}
     scratch = filling | {folder.name for folder in scratch_folders(board) if any(folder.glob("*"))}
@@ -40,7 +40,7 @@ def stakes(board: Board) -> Stakes:
         files_on__isnull=False, workspace_kind=WorkspaceKind.SCRATCH, reviews=None, reworks=None
     )
     scratch |= set(on_workers.values_list("id", flat=True))
-    attachments = Attachment.objects.exclude(~Q(card__board=board)).count()
+    attachments = Attachment.objects.filter(unindexed(card__board=board)).count()
     return Stakes(board.cards.count(), live, list(unmerged.order_by("created_at")), attachments, len(scratch))
 
 

@@ -4,16 +4,16 @@ import math
 from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from decimal import Decimal
 from statistics import median
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Exists, FloatField, Func, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Exists, FloatField, Func, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from kanban.models import Budget, Card, Event, Lane, Outcome, Run, Status, Wormhole
-from kanban.queries.usage import describe_amount
+from kanban.models import Card, Event, Lane, Outcome, Run, Status, Wormhole
+from kanban.queries.unindexed import unindexed
+from kanban.queries.usage import Totals, runs_since, totals, totals_by
 from profiles.models import Profile
 
 PERIODS = {"24h": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days"}
@@ -89,21 +89,6 @@ class Step:
         return 100 * self.first_pass / self.by_agents if self.by_agents else None
 
 
-class Spend(NamedTuple):
-    runs: int
-    cost: Decimal | None
-    unknown: int  # Runs whose engine reported no cost.
-
-    @property
-    def in_words(self) -> str:
-        if self.cost is None:
-            return "unknown" if self.runs else "—"
-        return "at least " * bool(self.unknown) + describe_amount(Budget.Measure.DOLLARS, self.cost)
-
-
-NOTHING_SPENT = Spend(0, None, 0)
-
-
 class Span(NamedTuple):
     card_id: str  # For a turn, its conversation's id.
     title: str
@@ -117,7 +102,7 @@ def finished_work(period: Period, board: str | None) -> tuple[Step, list[Step]]:
     """The whole period, and each of its steps."""
     runs = Run.objects.filter(card=OuterRef("id")).exclude(Q(engine="") | Q(plan__isnull=False))
     failed = Run.objects.filter(card=OuterRef("id"), outcome__in=FAILURES).exclude(plan__isnull=False)
-    sent_back = Event.objects.filter(card=OuterRef("id")).exclude(~Q(kind__in=_SENT_BACK))
+    sent_back = Event.objects.filter(card=OuterRef("id"), kind__in=_SENT_BACK)
     cards = _work(board).filter(completed_at__range=(period.start, period.end))
     rows = cards.annotate(ran=Exists(runs), set_back=Exists(failed) | Exists(sent_back))
     whole, steps = Step(period.start, Durations([])), [Step(start, Durations([])) for start in period.starts]
@@ -137,13 +122,14 @@ def finished_work(period: Period, board: str | None) -> tuple[Step, list[Step]]:
 def waits_on_people(period: Period, board: str | None) -> dict[str, Durations]:
     """The waits that ended in the period, each at its full length."""
     within = (period.start, period.end)
-    answered = _on(board, Wormhole.objects.filter(closed_at__range=within).order_by(), "card__board")
+    answered = Wormhole.objects.filter(_on(board, "card__board"), closed_at__range=within).order_by()
     founders = list(Profile.objects.exclude(user=None).values_list("name", flat=True))
-    verdicts = Event.objects.filter(kind__in=("approved", "changes_requested"), created_at__range=within)
-    verdicts = _on(board, verdicts).filter(actor__in=founders, run=None).order_by()
-    asked = Event.objects.filter(card=OuterRef("card"), id__lt=OuterRef("id")).exclude(~Q(kind="review_requested"))
+    events = Event.objects.filter(_on(board), created_at__range=within).order_by()
+    verdicts = events.filter(kind__in=("approved", "changes_requested"), actor__in=founders, run=None)
+    asked = Event.objects.filter(card=OuterRef("card"), id__lt=OuterRef("id"), kind="review_requested")
     reviewed = verdicts.annotate(asked_at=Subquery(asked.order_by("-id").values("created_at")[:1]))
-    finalized = _work(board).filter(status=Status.ARCHIVED, lane=Lane.FOUNDERS, moved_at__range=within)
+    archived = _work(board).filter(id__in=events.filter(kind="archived").values("card"))
+    finalized = archived.filter(unindexed(status=Status.ARCHIVED, lane=Lane.FOUNDERS))
     pairs: dict[str, Any] = {
         "Answers": answered.values_list(_Epoch("opened_at"), _Epoch("closed_at")),
         "Reviews": reviewed.values_list(_Epoch("asked_at"), _Epoch("created_at")),
@@ -152,30 +138,21 @@ def waits_on_people(period: Period, board: str | None) -> dict[str, Durations]:
     return {name: Durations([max(0, end - start) for start, end in rows if start]) for name, rows in pairs.items()}
 
 
-def costs(period: Period, board: str | None) -> dict[str, dict[str, Spend]]:
-    """By "profile" and by "engine", dearest first."""
-    runs = _on(board, Run.objects.filter(started_at__range=(period.start, period.end)))
-    return {column: spend_by(column, runs) for column in ("profile", "engine")}
+def costs(period: Period, board: str | None) -> tuple[Totals, dict[str, dict[str, Totals]]]:
+    """The whole; and its parts by "profile" and by "engine", dearest first."""
+    runs = runs_since(period.start).filter(_on(board))
 
+    def parts(column: str) -> dict[str, Totals]:
+        return dict(sorted(totals_by(column, runs).items(), key=lambda item: (-(item[1].cost or 0), item[0])))
 
-def spend_by(column: str, runs: QuerySet[Run]) -> dict[str, Spend]:
-    grouped = runs.exclude(engine="").order_by().values_list(column)
-    rows = grouped.annotate(runs=Count("*"), dollars=Sum("cost"), known=Count("cost"))
-    spent = {name: Spend(count, dollars, count - known) for name, count, dollars, known in rows}
-    return dict(sorted(spent.items(), key=lambda item: (-(item[1].cost or 0), item[0])))
-
-
-def added_up(parts: list[Spend]) -> Spend:
-    known = [part.cost for part in parts if part.cost is not None]
-    cost = sum(known, Decimal()) if known else None
-    return Spend(sum(part.runs for part in parts), cost, sum(part.unknown for part in parts))
+    return totals(runs), {column: parts(column) for column in ("profile", "engine")}
 
 
 def timeline(period: Period, board: str | None) -> tuple[list[Span], bool]:
     """The live runs and those that ended last in the period, by their start; and whether older ones are left out."""
     subject = (Coalesce("card__id", "conversation__id"), Coalesce("card__title", "conversation__title"))
     columns = (*subject, "profile", "started_at", "ended_at", "outcome")
-    runs = _on(board, Run.objects.all())
+    runs = Run.objects.filter(_on(board))
     ended = list(runs.filter(ended_at__gte=period.start).order_by("-ended_at").values_list(*columns)[: RUNS_DRAWN + 1])
     spans = map(Span._make, [*ended[:RUNS_DRAWN], *runs.filter(ended_at=None).values_list(*columns)])
     return sorted(spans, key=lambda span: span.started_at), len(ended) > RUNS_DRAWN
@@ -184,9 +161,8 @@ def timeline(period: Period, board: str | None) -> tuple[list[Span], bool]:
 def _work(board: str | None) -> QuerySet[Card]:
     """A review or a follow-up is a step of another card, and no work of its own."""
     steps = Q(reviews__isnull=False) | Q(reworks__isnull=False)
-    return _on(board, Card.objects.filter(cancelled=False).exclude(steps))
+    return Card.objects.filter(_on(board), cancelled=False).exclude(steps)
 
 
-def _on(board: str | None, rows: QuerySet[Any], field: str = "board") -> QuerySet[Any]:
-    """Negated twice, or SQLite would go by the board's index through all of its history, and not by the period."""
-    return rows.exclude(~Q(**{field: board})) if board else rows
+def _on(board: str | None, field: str = "board") -> Q:
+    return unindexed(**{field: board}) if board else Q()

@@ -10,7 +10,7 @@ from django.db.models import Count, ExpressionWrapper, Max, Q, QuerySet, Sum, Te
 from django.utils import timezone
 
 from kanban.durations import format_duration
-from kanban.models import Budget, Card, Conversation, Run
+from kanban.models import Board, Budget, Card, Conversation, Run
 from kanban.prepared import prepared
 
 
@@ -34,10 +34,12 @@ class Totals:
     @property
     def cost_in_words(self) -> str:
         if self.cost is None:
-            return "unknown"
+            return "unknown" if self.runs else "—"
         dollars = describe_amount(Budget.Measure.DOLLARS, self.cost)
         return f"at least {dollars}" if self.runs_of_unknown_cost else dollars
 
+
+NOTHING_USED = Totals(0, 0, None, None, 0)
 
 _TOKENS = ("input", "cached", "output")
 _SUMS = {
@@ -69,6 +71,11 @@ def _place_of(card: Card) -> tuple[str, str, str]:
 def runs_of(card: Card) -> QuerySet[Run]:
     """Its own, those of the cards under it, and the turns of their chats."""
     return _runs_under(*_place_of(card))
+
+
+def runs_since(start: datetime) -> QuerySet[Run]:
+    """Naming every board lets their index pass over the runs before."""
+    return Run.objects.filter(board__in=Board.objects.values("slug"), started_at__gte=start)
 
 
 def totals(runs: QuerySet[Run]) -> Totals:

@@ -119,13 +119,15 @@ def test_an_agents_review_is_no_wait_on_people(board, at):
 
 
 def test_an_unknown_cost_is_never_shown_as_zero(history):
-    costs = insights.costs(WEEK, None)
-    words = {column: {name: each.in_words for name, each in spent.items()} for column, spent in costs.items()}
+    whole, costs = insights.costs(WEEK, None)
+    words = {column: {name: each.cost_in_words for name, each in spent.items()} for column, spent in costs.items()}
     assert words == {
         "profile": {"builder": "at least $3.00", "writer": "unknown"},
         "engine": {"command": "at least $3.00", "codex": "unknown"},
     }
-    assert costs["profile"]["builder"] == (6, 3, 2)
+    builder = costs["profile"]["builder"]
+    assert (builder.runs, builder.cost, builder.runs_of_unknown_cost) == (6, 3, 2)
+    assert (whole.runs, whole.cost, whole.runs_of_unknown_cost) == (8, 3, 4)
 
 
 def test_the_timeline_places_runs_and_stacks_those_that_overlap(board, at):
@@ -183,7 +185,7 @@ def test_an_agent_has_its_runs_queue_cooldown_and_spend(board, history):
     builder, writer = found["builder"], found["writer"]
     assert list(found) == ["builder", "reviewer", "writer", "cofounder", "owner"]
     assert ([run.step for run in builder.runs], builder.cooldown) == (["Reading the ledger"], None)
-    assert (builder.today.in_words, builder.month.in_words) == ("unknown", "at least $103.00")
+    assert (builder.today.cost_in_words, builder.month.cost_in_words) == ("unknown", "at least $103.00")
     assert (writer.counts, writer.next_cards) == ({"ready": 4}, queue[1:])
     assert writer.cooldown and "out of quota" in writer.wait.reason
 

@@ -1,10 +1,11 @@
 """A board's status report, made from its state alone. Every list is bounded, and says how much it left out."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 
-from django.db.models import Count, F, Max, QuerySet
+from django.db.models import F, Max
 from django.utils import timezone
 
 from kanban.dispatch import health
@@ -13,7 +14,7 @@ from kanban.models.card import FINISHED, in_words
 from kanban.models.plan import PlanState
 from kanban.queries import report_rows as rows
 from kanban.queries.handoff import Handoff, handoffs_of
-from kanban.queries.waiting import waits
+from kanban.queries.unindexed import unindexed
 
 MAX_CARDS = 50
 _MAX_SHORT = 20
@@ -56,22 +57,18 @@ class Report:
 
 
 def last_report(board: Board) -> Event | None:
-    return Event.objects.filter(board=board, card=None, kind="reported").last()
+    return Event.objects.filter(unindexed(board=board), card=None, kind="reported").last()
 
 
 def report_of(board: Board, zone: tzinfo, since: datetime | None = None) -> Report:
     through = Event.objects.aggregate(newest=Max("id"))["newest"] or 0
-    cards = rows.cards_of(board.slug)
-    completed = cards.filter(status__in=FINISHED, cancelled=False)
     if since:
-        completed, period = completed.filter(completed_at__gte=since), f"Since {_moment(since, zone)}."
+        completed, period = rows.completed_since(board.slug, since), f"Since {_moment(since, zone)}."
     elif last := last_report(board):
-        # By event, not by time: a card that was completed while that report was being made is in this one.
-        news = board.events.filter(id__gt=last.payload["through"], id__lte=through, kind__in=("completed", "approved"))
-        completed = completed.filter(id__in=news.values("card"))
+        completed = rows.completed_between(board.slug, last.payload["through"], through)
         period = f"Since the last report, of {_moment(last.created_at, zone)}."
     else:
-        period = "This is the board's first report."
+        completed, period = rows.completed_ever(board.slug), "This is the board's first report."
     shown, more = rows.first(completed.order_by(F("completed_at").desc(nulls_last=True)), MAX_CARDS)
     handoffs = handoffs_of(shown)
     sections = [
@@ -80,7 +77,7 @@ def report_of(board: Board, zone: tzinfo, since: datetime | None = None) -> Repo
             list(_completed(handoffs)),
             more,
         ),
-        _by_profile(cards),
+        _by_profile(board),
         _blocked(board),
         _risks(board, handoffs),
         _planned(board, zone),
@@ -108,16 +105,16 @@ def _completed(handoffs: dict[Card, Handoff]) -> Iterator[Item]:
         yield _item(card, facts)
 
 
-def _by_profile(cards: QuerySet[Card]) -> Section:
+def _by_profile(board: Board) -> Section:
     order = (Status.RUNNING, Status.WITH_HUMAN, Status.READY)
     counts: dict[str, dict[str, int]] = {}
-    for name, status, count in cards.filter(status__in=order).values_list("assignee", "status").annotate(Count("id")):
+    for name, status, count in rows.counts_by_owner(board.slug, order):
         counts.setdefault(name, {})[status] = count
     items = []
     for name, tally in sorted(counts.items())[:MAX_CARDS]:
         own: list[Card] = []
         for status in filter(tally.get, order):
-            own += rows.in_turn(cards.filter(assignee=name, status=status))[: _MAX_PER_PROFILE - len(own)]
+            own += rows.first_of(board.slug, status, name, limit=_MAX_PER_PROFILE)[: _MAX_PER_PROFILE - len(own)]
         summary = ", ".join(f"{tally[status]:,} {Status(status).label.lower()}" for status in order if status in tally)
         listed = [Item(f"{card.title} ({card.get_status_display().lower()})", card.id) for card in own]
         items.append(Item(f"{name}: {summary}", items=listed, more=sum(tally.values()) - len(own)))
@@ -126,7 +123,7 @@ def _by_profile(cards: QuerySet[Card]) -> Section:
 
 def _blocked(board: Board) -> Section:
     shown, more = rows.first_in(board.slug, Status.BLOCKED, MAX_CARDS)
-    kinds = dict(rows.open_kinds([card.id for card in shown]))
+    kinds = {card_id: asked[-1][0] for card_id, asked in rows.questions(shown).items()}
     steps: dict[str | None, tuple[str, str]] = {
         Question.Kind.GAVE_UP: ("Read its log, and mend the cause or hand it off. To retry it:", "collapse {}"),
         Question.Kind.ASKED: ("Answer its question:", "collapse {} --note ANSWER"),
@@ -157,30 +154,26 @@ def _risks(board: Board, completed: dict[Card, Handoff]) -> Section:
     groups = [asking, rows.first_in(slug, Status.REVIEW, _MAX_SHORT), unmerged, stranded]
     (questions, _), (reviews, _), (merges, _), (orphans, _) = groups
 
-    facts: dict[Card, list[Fact]] = {}
+    facts = defaultdict[Card, list[Fact]](list)
+    asked = rows.questions(questions)
     for card in questions:
-        question = Question.objects.filter(wormhole__card=card, wormhole__closed_at=None).last()
-        asked = Fact(
-            "Question", _short(question.text) if question else "", f"cockpit flow collapse {card.id} --note ANSWER"
-        )
-        facts.setdefault(card, []).append(asked)
+        answer = f"cockpit flow collapse {card.id} --note ANSWER"
+        facts[card] += [Fact("Question", _short(text), answer) for _, text in asked[card.id][-1:]]
     review_cards = rows.review_cards(reviews)
     for card in reviews:
         reviewer = next((each for each, status in review_cards[card.id] if status not in FINISHED), None)
         decision = Fact("Decision", "Request changes to its work, or approve it:", f"cockpit flow approve {card.id}")
-        facts.setdefault(card, []).append(Fact("In review", f"by an agent, on {reviewer}") if reviewer else decision)
+        facts[card].append(Fact("In review", f"by an agent, on {reviewer}") if reviewer else decision)
     for card in merges:
-        facts.setdefault(card, []).append(Fact("Decision", "Its work is not merged:", f"cockpit flow merge {card.id}"))
-    for card_id, wait in waits(orphans).items():
-        if wait.endless:
-            card = next(each for each in orphans if each.id == card_id)
-            text = "It can never start, as a parent was discarded. For the way out:"
-            facts.setdefault(card, []).append(Fact("Stranded", text, f"cockpit flow why {card.id}"))
+        facts[card].append(Fact("Decision", "Its work is not merged:", f"cockpit flow merge {card.id}"))
+    for card in orphans:
+        text = "It can never start, as a parent was discarded. For the way out:"
+        facts[card].append(Fact("Stranded", text, f"cockpit flow why {card.id}"))
     for card, handoff in (handoffs_of(reviews) | completed).items():
         if risks := [
             risk for risk in handoff["Residual risk"] if risk.lower().rstrip(".") not in ("none", "n/a", "no")
         ]:
-            facts.setdefault(card, []).append(Fact("Residual risk", _listed(risks)))
+            facts[card].append(Fact("Residual risk", _listed(risks)))
     items = [*_stoppages(board), *(_item(card, its) for card, its in facts.items())]
     return Section("Risks / decisions needed", items, sum(more for _, more in groups))
 
@@ -207,8 +200,11 @@ def _planned(board: Board, zone: tzinfo) -> Section:
     more_plans, parents = plans.count() - len(items), rows.parents(groups[0][0])
     for card in (card for shown, _ in groups for card in shown):
         if card.status == Status.TODO:
-            unmet = [row for row in parents[card.id] if row[2] or row[1] not in FINISHED]
-            named = [f"{parent} ({'discarded' if gone else status})" for parent, status, gone in unmet]
+            named = [
+                f"{parent} ({'discarded' if discarded else status})"
+                for parent, status, discarded in parents[card.id]
+                if discarded or status not in FINISHED
+            ]
             waiting = Fact("Waits for", _listed(named))
         elif card.status == Status.SCHEDULED:
             waiting = Fact("Scheduled", _moment(card.wakes_at, zone) if card.wakes_at else "until it is unblocked")

@@ -7,7 +7,7 @@ from django.utils import timezone
 from markdown_it import MarkdownIt
 
 from kanban.errors import RefusalError, UsageError
-from kanban.models import Board, Card, Status
+from kanban.models import Board, Card, Link, Status
 from kanban.models.plan import Plan
 from tests.support.invariants import everything
 from tests.support.markup import read
@@ -59,6 +59,15 @@ def test_reviews_unmerged_work_and_stranded_cards_need_decisions(board):
     assert dropped.id not in completed
     for verb, card in (("approve", in_review), ("merge", unmerged), ("why", stranded)):
         assert f"`cockpit flow {verb} {card.id}`" in risks
+
+
+def test_cards_that_wait_for_discarded_work_of_their_own_are_not_counted_as_stranded(board):
+    unfinished = board.card()
+    for _ in range(21):
+        waiting, dropped = board.card(assignee="writer", parents=[unfinished.id]), board.card()
+        Card.objects.filter(id=dropped.id).update(under=waiting, status="archived", cancelled=True)
+        Link.objects.create(parent=dropped, child=waiting)
+    assert sections(board)[3].split()[-1] != "more"
 
 
 def test_a_plan_that_waits_for_a_founder_is_planned_expansion(board):

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from django.db.models import Q
 
 from kanban.actor import CONNECTOR_PREFIX, DISPATCHER, ROUTINE_PREFIX, is_chat
-from kanban.models import Attachment, Card, Comment, Plan, PlanState, Run, Status, WorkspaceKind, Wormhole
+from kanban.models import Card, Comment, Plan, PlanState, Run, Status, WorkspaceKind, Wormhole
 from kanban.models.card import in_words
 from kanban.organization import briefing as organization
 from kanban.plans import briefing
 from kanban.prepared import prepared
-from kanban.queries.handoff import for_children
+from kanban.queries.handoff import for_children, newest_attachments
 from kanban.queries.quoting import PART_LIMIT, quote
 from kanban.storage.places import as_seen_from, whereabouts
 from kanban.teams import briefing as team_briefing
@@ -36,7 +36,6 @@ _attempts = prepared(lambda card: Run.objects.filter(card=card, plan=None).exclu
 _user_of = prepared(lambda name: Profile.objects.filter(name=name).values_list("user", flat=True))
 _skills = prepared(lambda name: Skill.objects.filter(profile=name))
 _comments = prepared(lambda card: Comment.objects.filter(card=card).order_by("-id")[:30])
-_attachments = prepared(lambda card: Attachment.objects.filter(card=card).order_by("-id")[:30])
 # A question that the dispatcher withdrew has had no answer.
 _WITHOUT_ANSWER = Q(closed_at=None) | Q(closed_by=DISPATCHER.name)
 _answered = prepared(lambda card: Wormhole.objects.filter(card=card).exclude(_WITHOUT_ANSWER).order_by("-id")[:10])
@@ -161,7 +160,7 @@ def _card(card: Card) -> Iterator[str]:
         yield "It is a git worktree. Stay on its branch. What you leave there is committed for you."
     if command := card.verify_command:
         yield quote("After you complete the card the cockpit runs this, and it must pass", command)
-    if files := [f"{each.filename} is kept at {whereabouts(each, card)}" for each in _attachments(card.id)]:
+    if files := [f"{each.filename} is kept at {whereabouts(each, card)}" for each in newest_attachments(card.id)[:30]]:
         yield quote("Files attached to the card", "\n".join(files))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from kanban.models import Card, Link
-from kanban.prepared import prepared_for_each
+from kanban.prepared import prepared
 from kanban.queries.views import View
 
 MOST_CARDS = 80
@@ -28,11 +28,11 @@ class Graph:
 
 def graph_of(board: str, view: View, cards_in_view: int) -> Graph:
     """The newest links that have a card of this view at either end."""
-    return _bounded(_newest_links(board, view, cards_in_view <= _FEW_CARDS))
+    return _bounded(_newest_links(board, view=view, from_cards=cards_in_view <= _FEW_CARDS))
 
 
-@prepared_for_each
-def _newest_links(board: str, view: View, from_cards: bool) -> QuerySet[Link, Edge]:
+@prepared
+def _newest_links(board: str, *, view: View, from_cards: bool) -> QuerySet[Link, Edge]:
     cards = view.cards(board).filter(status__in=view.statuses)
     # A few cards lead quickly to their links. Among many, the newest links soon fill the page.
     if from_cards:

@@ -25,7 +25,7 @@ FIELDS = {
 }
 _LABELS = {key.replace("_", ""): label for label, keys in FIELDS.items() for key in keys}
 _MAX_DEPTH = 5
-_MAX_ARTIFACTS = 100
+_MAX_ATTACHMENTS = 100
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Handoff:
 _marked_comments = prepared(
     lambda ids: Comment.objects.filter(among("card", ids), Q(run=None) | Q(run__card=F("card")), body__icontains=MARKER)
 )
-_files = prepared(lambda card: Attachment.objects.filter(card=card).order_by("-id")[:_MAX_ARTIFACTS])
+newest_attachments = prepared(lambda card: Attachment.objects.filter(card=card).order_by("-id")[:_MAX_ATTACHMENTS])
 
 
 def handoff_of(card: Card) -> Handoff:
@@ -71,11 +71,11 @@ def handoff_comment(card: Card) -> Comment | None:
     return None if completions.exists() else comment
 
 
-def for_children(card: Card, reader: Card | None = None) -> list[str]:
+def for_children(card: Card, reader: Card) -> list[str]:
     """Lines for the cards that follow, with what the card's own metadata does not tell them."""
     comment = handoff_comment(card)
     lines = [json.dumps(object_in(comment.body), ensure_ascii=False)] if comment else []
-    newest = {each.filename: each for each in reversed(_files(card.id))}
+    newest = {each.filename: each for each in reversed(newest_attachments(card.id))}
     return lines + [f"The file {name} is kept at {whereabouts(each, reader)}" for name, each in newest.items()]
 
 

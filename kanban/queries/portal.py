@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from django.db.models import BooleanField, Count, ExpressionWrapper, Q, QuerySet
 from django.utils.text import slugify
 
 from kanban.models import Attachment, Card, Lane, PortalBrand, Share, Status
 from kanban.models.card import FINISHED
+from kanban.prepared import among, prepared
 from kanban.queries.workbench import STEP_OF_A_REVIEW
 from profiles.models import Tenant
 
@@ -102,34 +103,48 @@ class Portal:
         return next(stage.count for stage in self.stages if stage.name == "Delivered")
 
 
+class _Scope(NamedTuple):
+    board: str | None = None
+    lane: str | None = None
+
+    def lookups(self, prefix: str = "") -> dict[str, str]:
+        return {prefix + name: value for name, value in self._asdict().items() if value}
+
+
+_WHOLE = _Scope()
+
+
 def portal(tenant: str, *, board: str | None = None, lane: str | None = None, only: str = "", page: int = 1) -> Portal:
     """The top of every section. With `only`, a page of that one, and of the others their counts.
 
     With `board` it is a mirror lane, which has no timeline.
     """
 
-    def window(name: str, size: int) -> slice:
+    def window(name: str, size: int) -> range:
         if not only:
-            return slice(size)
-        return slice((page - 1) * SHOWN, page * SHOWN) if only == slugify(name) else slice(0)
+            return range(size)
+        return range((page - 1) * SHOWN, page * SHOWN) if only == slugify(name) else range(0)
 
-    narrowed = {name: value for name, value in (("board", board), ("lane", lane)) if value}
-    cards = _cards(tenant).filter(**narrowed)
+    scope = _Scope(board, lane)
     counts, promised = dict.fromkeys(_STAGE_NAMES, 0), 0
-    for status, supporting, count in cards.values_list("status", "supporting").annotate(Count("id")):
+    for status, supporting, count in _counts(tenant, scope=scope):
         counts[_stage(status, supporting)] += count
         promised += 0 if supporting else count
-    rows = {name: list(_in_stage(cards, name)[window(name, SHOWN)]) if counts[name] else [] for name in counts}
+    rows = {
+        name: _in_stage(tenant, scope=scope, stage=name, window=window(name, SHOWN)) if count else []
+        for name, count in counts.items()
+    }
     steps = _steps(tenant, [card.id for shown in rows.values() for card in shown])
     stages = (Section(name, counts[name], tuple(_item(card, steps) for card in rows[name])) for name in rows)
 
-    shares = _shares(tenant).filter(**{f"card__{name}": value for name, value in narrowed.items()})
-    updates, files = (
-        Section(name, chosen.count(), tuple(map(_shared, chosen[window(name, SHARES_SHOWN)])))
-        for name, chosen in (("Updates", shares.filter(attachment=None)), ("Files", shares.exclude(attachment=None)))
-    )
-    name = _without_ids(str(Tenant.objects.filter(slug=tenant).first() or ""))
-    timeline = () if only or board else _timeline(cards, shares)
+    def section(name: str, *, files: bool) -> Section[Shared]:
+        count = sum(count for _, count in _share_count(tenant, scope=scope, files=files))
+        newest = _newest_shares(tenant, scope=scope, files=files, window=window(name, SHARES_SHOWN)) if count else []
+        return Section(name, count, tuple(map(_shared, newest)))
+
+    updates, files = section("Updates", files=False), section("Files", files=True)
+    name = _without_ids(str(next(iter(_tenant(tenant)), "")))
+    timeline = () if only or board else _timeline(tenant, scope)
     return Portal(name, brand(tenant), tuple(stages), promised, updates, files, timeline)
 
 
@@ -151,7 +166,7 @@ def shared_file(tenant: str, key: str) -> Attachment | None:
 
 
 def brand(tenant: str) -> Brand:
-    rows = _brands(tenant).values_list("name", "logo_version")
+    rows = _brand_names(tenant)
     name, version = (next((row[column] for row in rows if row[column]), "") for column in (0, 1))
     return Brand(_without_ids(name), version)
 
@@ -168,20 +183,21 @@ def _brands(tenant: str) -> QuerySet[PortalBrand]:
     return PortalBrand.objects.filter(Q(tenant=tenant) | general).order_by(ExpressionWrapper(general, BooleanField()))
 
 
-def _cards(tenant: str) -> QuerySet[Any]:
+def _cards(tenant: str, scope: _Scope = _WHOLE) -> QuerySet[Any]:
     """Each says whether it is `supporting`."""
     visible = Card.objects.filter(tenant=tenant, board__private=False, board__archived=False, cancelled=False)
-    needed = visible.only("title", "title_shared", "status", "lane", "reviews", "reworks", "created_at", "moved_at")
-    return needed.annotate(supporting=ExpressionWrapper(_SUPPORTING, BooleanField()))
+    needed = visible.only("title", "title_shared", "status", "created_at", "moved_at")
+    return needed.filter(**scope.lookups()).annotate(supporting=ExpressionWrapper(_SUPPORTING, BooleanField()))
 
 
-def _shares(tenant: str) -> QuerySet[Share]:
+def _shares(tenant: str, scope: _Scope = _WHOLE) -> QuerySet[Share]:
     visible = Share.objects.filter(
         tenant=tenant,
         card__tenant=tenant,
         card__board__private=False,
         card__board__archived=False,
         card__cancelled=False,
+        **scope.lookups("card__"),
     )
     needed = ("text", "created_at", "card__title", "card__title_shared", "attachment")
     return visible.select_related("card", "attachment").only(*needed).order_by("-created_at", "key")
@@ -193,26 +209,62 @@ def _stage(status: str, supporting: bool) -> str:
     return next(name for name, statuses in STAGES.items() if status in statuses)
 
 
-def _in_stage(cards: QuerySet[Any], name: str) -> QuerySet[Card]:
+_tenant = prepared(lambda slug: Tenant.objects.filter(slug=slug))
+_brand_names = prepared(lambda tenant: _brands(tenant).values_list("name", "logo_version"))
+_counts = prepared(
+    lambda tenant, *, scope: _cards(tenant, scope).values_list("status", "supporting").annotate(Count("id"))
+)
+
+
+@prepared
+def _in_stage(tenant: str, *, scope: _Scope, stage: str, window: range) -> QuerySet[Card]:
+    cards = _cards(tenant, scope)
     # Not by the last move, unless that was the final one: the order would betray moves within a stage.
-    if name in ("Delivered", _FINISHED):
-        archived = cards.filter(_SUPPORTING if name == _FINISHED else ~_SUPPORTING, status=Status.ARCHIVED)
-        return archived.order_by("-title_shared", "-moved_at", "id")
-    return cards.filter(status__in=STAGES[name]).order_by("supporting", "-title_shared", "-created_at", "id")
+    if stage in ("Delivered", _FINISHED):
+        archived = cards.filter(_SUPPORTING if stage == _FINISHED else ~_SUPPORTING, status=Status.ARCHIVED)
+        listed = archived.order_by("-title_shared", "-moved_at", "id")
+    else:
+        listed = cards.filter(status__in=STAGES[stage]).order_by("supporting", "-title_shared", "-created_at", "id")
+    return listed[window.start : window.stop]
+
+
+@prepared
+def _share_count(tenant: str, *, scope: _Scope, files: bool) -> QuerySet[Share, Any]:
+    shares = _shares(tenant, scope).filter(attachment__isnull=not files)
+    return shares.order_by().values_list("tenant").annotate(Count("key"))
+
+
+@prepared
+def _newest_shares(tenant: str, *, scope: _Scope, window: range, files: bool | None = None) -> QuerySet[Share]:
+    shares = _shares(tenant, scope)
+    return (shares if files is None else shares.filter(attachment__isnull=not files))[window.start : window.stop]
+
+
+@prepared
+def _newest_by(tenant: str, *, scope: _Scope, time: str) -> QuerySet[Card, Any]:
+    """A card's last move is shown only once it is delivered."""
+    named = _cards(tenant, scope).filter(title_shared=True).exclude(_SUPPORTING)
+    dated = named.filter(status=Status.ARCHIVED) if time == "moved_at" else named.exclude(**{time: None})
+    return dated.order_by(f"-{time}", "id").values_list(time, "title")[:MOMENTS_SHOWN]
+
+
+@prepared
+def _step_counts(tenant: str, card_ids: list[str]) -> QuerySet[Card, Any]:
+    subcards = Card.objects.filter(among("under", card_ids), cancelled=False).exclude(STEP_OF_A_REVIEW)
+    theirs = Q(tenant=tenant)
+    done, total = Count("id", filter=theirs & Q(status__in=FINISHED)), Count("id", filter=theirs)
+    return subcards.values_list("under").annotate(done=done, total=total)
 
 
 def _steps(tenant: str, card_ids: list[str]) -> dict[str, tuple[int, int]]:
-    subcards = Card.objects.filter(under__in=card_ids, cancelled=False).exclude(STEP_OF_A_REVIEW).values_list("under")
-    theirs = Q(tenant=tenant)
-    counts = subcards.annotate(done=Count("id", filter=theirs & Q(status__in=FINISHED)), all=Count("id", filter=theirs))
-    return {card_id: (done, total) for card_id, done, total in counts}
+    return {card_id: (done, total) for card_id, done, total in _step_counts(tenant, card_ids)}
 
 
-def _item(card: Card, steps: dict[str, tuple[int, int]]) -> Item:
-    supporting = card.lane == Lane.HANDED_OUT or bool(card.reviews_id or card.reworks_id)
-    stage = _stage(card.status, supporting)
+def _item(card: Any, steps: dict[str, tuple[int, int]]) -> Item:
+    """Of a card from `_cards`."""
+    stage = _stage(card.status, card.supporting)
     delivered_at = card.moved_at if stage == "Delivered" else None
-    return Item(_title(card), stage, supporting, card.created_at, delivered_at, *steps.get(card.id, (0, 0)))
+    return Item(_title(card), stage, card.supporting, card.created_at, delivered_at, *steps.get(card.id, (0, 0)))
 
 
 def _shared(share: Share) -> Shared:
@@ -221,19 +273,13 @@ def _shared(share: Share) -> Shared:
     return Shared(share.key, _title(share.card), _without_ids(share.text), filename, size, share.created_at)
 
 
-def _timeline(cards: QuerySet[Card], shares: QuerySet[Share]) -> tuple[Moment, ...]:
-    named = cards.filter(title_shared=True).exclude(_SUPPORTING)
-    sources = (
-        ("Added", "created_at", named),
-        ("Work began", "started_at", named.exclude(started_at=None)),
-        ("Delivered", "moved_at", named.filter(status=Status.ARCHIVED)),
-    )
+def _timeline(tenant: str, scope: _Scope) -> tuple[Moment, ...]:
     moments = [
         Moment(at, what, _without_ids(title))
-        for what, field, chosen in sources
-        for at, title in chosen.order_by(f"-{field}", "id").values_list(field, "title")[:MOMENTS_SHOWN]
+        for what, time in (("Added", "created_at"), ("Work began", "started_at"), ("Delivered", "moved_at"))
+        for at, title in _newest_by(tenant, scope=scope, time=time)
     ]
-    for shared in map(_shared, shares[:MOMENTS_SHOWN]):
+    for shared in map(_shared, _newest_shares(tenant, scope=scope, window=range(MOMENTS_SHOWN))):
         moments.append(Moment(shared.at, "File shared" if shared.filename else "Update", shared.about))
     return tuple(sorted(moments, key=lambda moment: moment.at, reverse=True)[:MOMENTS_SHOWN])
 

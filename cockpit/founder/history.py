@@ -99,7 +99,7 @@ _PHRASES = {
     "organization_loaded": "loaded the organization {name}",
     "organization_unloaded": "unloaded the organization {name}",
     "organization_refused": "could not load the organization's merged files",
-    "question_withdrawn": "withdrew its question about a silent worker",
+    "question_withdrawn": "withdrew a question",
     "job_failed": "could not finish the job {job}",
 }
 _STATUSES = Status.values

@@ -10,7 +10,7 @@ from kanban.conversations import turns
 from kanban.dispatch.settle import settle
 from kanban.errors import RefusalError
 from kanban.lifecycle import wormholes
-from kanban.lifecycle.events import record, record_general, update
+from kanban.lifecycle.events import record_general, update
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue
 from kanban.machines import fleet
 from kanban.models import Card, Machine, Question, Run, Status
@@ -90,18 +90,8 @@ def _open_questions(prefix: str) -> QuerySet[Question]:
     return Question.objects.filter(wormhole__closed_at=None, subject__startswith=f"{_SUBJECT}{prefix}:")
 
 
-def _withdraw(questions: QuerySet[Question], actor: Actor, note: str) -> None:
-    for question in questions.select_related("wormhole__card"):
-        card = question.wormhole.card
-        if question.wormhole.questions.count() == 1:
-            wormholes.close(card, actor, note)
-        else:
-            question.delete()
-            record(card, actor, "question_withdrawn", note=note)
-
-
 def welcome_back(worker: Machine) -> None:
-    _withdraw(_open_questions(worker.id), DISPATCHER, f"The worker {worker.name} is back.")
+    wormholes.withdraw(_open_questions(worker.id), DISPATCHER, f"The worker {worker.name} is back.")
 
 
 def answer(card: Card, actor: Actor, note: str) -> None:
@@ -116,7 +106,7 @@ def reclaim_if_silent(card: Card, actor: Actor) -> None:
     run = card.live_run if settings.COCKPIT_CLUSTER else None
     if run and (asked := _open_questions(f"{run.machine_id}:{run.id}")).exists():
         _take(run, card, actor)
-        _withdraw(asked, actor, RECLAIM)
+        wormholes.withdraw(asked, actor, RECLAIM)
 
 
 def reclaim_all(worker: Machine, actor: Actor) -> int:
@@ -129,7 +119,7 @@ def reclaim_all(worker: Machine, actor: Actor) -> int:
     for run in live:
         # Read now, as taking one run may have moved another's card.
         _take(run, Card.objects.filter(id=run.card_id).first(), actor)
-    _withdraw(_open_questions(worker.id), actor, RECLAIM)
+    wormholes.withdraw(_open_questions(worker.id), actor, RECLAIM)
     JobTurn.objects.filter(machine=worker).delete()
     if live:
         record_general(None, actor, "worker_reclaimed", name=worker.name, runs=len(live))

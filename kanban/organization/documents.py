@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from kanban.flow import fields
-from kanban.flow.fields import Line, Name, Text
-
-Engine = Literal["hermes", "claude", "codex", "agy", "command"]
+from kanban.flow.fields import Engine, Line, Name, Text
+from kanban.parsing.literals import listed
 
 
 def _lowered(value: object) -> object:
@@ -22,10 +21,6 @@ def _words(value: object) -> object:
         raise ValueError(f"it is not valid shell quoting: {str(error).lower()}") from None
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
 def _named(value: object) -> object:
     return {"profile": value} if isinstance(value, str) else value
 
@@ -33,7 +28,7 @@ def _named(value: object) -> object:
 Argv = Annotated[list[Text], Field(max_length=fields.MAX_ITEMS), BeforeValidator(_words)]
 Title = Annotated[Line, Field(max_length=200)]
 Prose = Annotated[Text, AfterValidator(str.strip)]
-Phrases = Annotated[list[Prose], Field(max_length=fields.MAX_ITEMS), BeforeValidator(_listed)]
+Phrases = Annotated[list[Prose], Field(max_length=fields.MAX_ITEMS), BeforeValidator(listed)]
 
 
 class Document(BaseModel):

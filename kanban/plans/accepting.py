@@ -2,7 +2,6 @@
 
 from kanban.actor import Actor
 from kanban.errors import RefusalError
-from kanban.flow.creating import split_workspace
 from kanban.lifecycle import gates, reviews
 from kanban.lifecycle.creation import create_card
 from kanban.lifecycle.discarding import discard
@@ -10,7 +9,7 @@ from kanban.lifecycle.events import record, update
 from kanban.lifecycle.graph import add_link, path_between
 from kanban.lifecycle.moves import FRESH_ATTEMPTS, queue
 from kanban.models import Card, Lane, Layer, Link, Plan, PlanState, Resume
-from kanban.models.card import UNFINISHED
+from kanban.models.card import UNFINISHED, split_workspace
 from kanban.models.plan import ORCHESTRATED
 from kanban.organization import tickets
 from kanban.organization.roles import role_on

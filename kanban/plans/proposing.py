@@ -149,7 +149,7 @@ def workspace_of(card: PlannedCard, plan: Plan) -> str:
     original = plan.card
     if original and original.workspace_kind != WorkspaceKind.SCRATCH:  # noqa: SIM102
         if card.workspace in (None, original.workspace_kind):
-            return f"{original.workspace_kind}:{original.workspace_path}".removesuffix(":")
+            return original.workspace
     return card.workspace or plan.board.default_workspace
 
 

@@ -7,12 +7,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from kanban.actor import ROUTINE_PREFIX, Actor
-from kanban.flow.creating import split_workspace
 from kanban.jobs import enqueue
 from kanban.lifecycle.creation import create_card
 from kanban.lifecycle.events import record_general, update
 from kanban.models import Event, Firing, Routine, Team
-from kanban.models.card import UNFINISHED, in_words
+from kanban.models.card import UNFINISHED, in_words, split_workspace
 from kanban.organization import contracts
 from kanban.routines import standup
 from kanban.teams import handoffs, loop

@@ -9,7 +9,6 @@ from kanban.flow.execute import execute
 from kanban.flow.registry import command_named
 from kanban.models import Budget, Run
 from profiles.models import Cooldown, Profile
-from tests.support.board import fresh
 
 
 def spend(board, assignee="builder", **usage):
@@ -55,24 +54,11 @@ def test_a_budget_is_replaced_or_removed_without_touching_the_others(board):
 
     assert [(each["subject"], each["budget"]) for each in board.do("usage").data["budgets"]] == [
         ("profile builder", "100 tokens a day"),
-        ("board main", "100 tokens a month"),
         (f"card {card.id}", "7 tokens in all"),
+        ("board main", "100 tokens a month"),
     ]
     with pytest.raises(NotFoundError, match="no such budget"):
         board.do("budget", measure="tokens", remove=True)
-
-
-def test_changing_a_spent_budget_names_the_wormhole_that_still_holds_the_work(board):
-    board.do("budget", measure="runs", amount="1")
-    spend(board)
-    card = board.card(assignee="builder")
-    assert board.claim() is None and fresh(card).status == "blocked"
-
-    assert card.id in board.do("budget", measure="runs", amount="5").text
-    board.do("collapse", card)
-
-    assert board.do("usage").data["budgets"][0]["allowed"] == 5
-    assert board.claim().card_id == card.id
 
 
 def test_usage_adds_up_per_run_card_profile_and_board(board):

@@ -68,7 +68,7 @@ class _Sockets:
             except OSError as error:
                 fault = error
                 continue
-            connection.settimeout(PATIENCE_SECONDS)
+            connection.settimeout(None)  # From here on, the timer ends every wait.
             self.opened.append(connection.dup())  # TLS takes the original over.
             if self.expired:
                 self.expire()

@@ -2,10 +2,6 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import browser, page, visit
-
-__all__ = ["browser", "page", "visit"]
-
 
 def test_a_founder_makes_and_deletes_a_profile_under_the_strict_policy(cockpit, page):
     assert "default-src 'none'" in page.goto(f"{cockpit.url}/admin/").headers["content-security-policy"]

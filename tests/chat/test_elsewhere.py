@@ -13,7 +13,6 @@ from tests.chat.test_served import halting_agent
 from tests.cluster.support import fall_silent, fleet, worker  # noqa: F401
 from tests.cluster.test_silence import look
 from tests.support.board import fresh
-from tests.support.cluster import cluster, cluster_postgres  # noqa: F401
 from tests.support.cockpit import eventually
 from tests.support.invariants import check_invariants
 
@@ -94,7 +93,7 @@ def test_a_reply_that_was_live_in_a_backup_can_be_asked_for_again_after_a_restor
 
 
 @pytest.mark.long
-def test_a_worker_gives_the_reply_and_the_web_process_shows_it_as_it_comes(cluster):  # noqa: F811
+def test_a_worker_gives_the_reply_and_the_web_process_shows_it_as_it_comes(cluster):
     web = cluster.web()
     cluster.workers("one")
     gate = halting_agent(web)

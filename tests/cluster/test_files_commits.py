@@ -1,7 +1,5 @@
 """Commits travel between workers through the board's remote."""
 
-# ruff: noqa: F811
-
 import socketserver
 import tempfile
 import threading
@@ -19,7 +17,6 @@ from kanban.workspaces import diff, travel
 from kanban.workspaces.location import location
 from tests.support.board import fresh
 from tests.support.git import make_repository
-from tests.support.machines import machines  # noqa: F401
 from tests.support.programs import program
 from tests.workspaces.test_pull_requests import GitHub
 

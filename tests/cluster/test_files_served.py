@@ -1,7 +1,5 @@
 """Real web processes and workers, each in a sandbox that hides every other one's folder."""
 
-# ruff: noqa: F811
-
 import shlex
 import signal
 import zipfile
@@ -9,7 +7,6 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import browser, visit  # noqa: F401
 from tests.support.cluster import apart
 from tests.support.cockpit import eventually
 from tests.support.git import make_repository

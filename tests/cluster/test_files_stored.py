@@ -1,7 +1,5 @@
 """Logs and attachments are in the database, and folders keep their cards on their worker."""
 
-# ruff: noqa: F811
-
 import base64
 import io
 import os
@@ -29,8 +27,6 @@ from kanban.storage import blocks, moving
 from kanban.storage.logs import LogShipper
 from kanban.workspaces.location import location
 from tests.support.board import fresh
-from tests.support.machines import machines  # noqa: F401
-from tests.workspaces.conftest import shop  # noqa: F401
 
 
 def scratch(machines, *parents, **values):

@@ -9,11 +9,8 @@ from kanban.jobs import enqueue
 from kanban.models import StoredFile
 from kanban.storage import team_folders
 from kanban.teams.folder import team_folder
-from tests.support.machines import machines
 from tests.teams.crews import BUILDER
 from tests.teams.packs import install, team_pack
-
-__all__ = ["machines"]
 
 
 @pytest.fixture

@@ -11,9 +11,6 @@ from kanban.workspaces import worktrees
 from tests.organization.studio import DEVELOPER, ENGINEERING, OUTPUT, Studio
 from tests.organization.support import load
 from tests.support.board import fresh
-from tests.support.machines import machines
-
-__all__ = ["machines"]
 
 
 @pytest.fixture

@@ -6,9 +6,6 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from profiles.models import Profile
-from tests.workspaces.conftest import shop
-
-__all__ = ["shop"]
 
 
 def test_a_cards_whole_life_reads_no_table_of_a_cluster(shop, client):

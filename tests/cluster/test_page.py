@@ -4,11 +4,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import axe
-from tests.support.browser import act, browser, go, open_form, visit  # noqa: F401
+from tests.support.browser import act, go, open_form
 
 
 @pytest.mark.long
-def test_a_founder_watches_drains_and_reclaims_workers(cluster, visit):  # noqa: F811
+def test_a_founder_watches_drains_and_reclaims_workers(cluster, visit):
     cluster.env["COCKPIT_MAX_SILENCE"] = "8"
     web = cluster.web()
     doomed = cluster.worker("build-1", "--label", "gpu", "--label", "linux", COCKPIT_MAX_RUNS="2")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from websockets.sync.client import connect
 
 from tests.hosting.support import START, connection_to, fetch, host_shop, is_gone
-from tests.support.browser import act, browser, go, visit  # noqa: F401
+from tests.support.browser import act, go
 from tests.support.cockpit import eventually
 
 
@@ -49,7 +49,7 @@ def test_requests_and_sockets_reach_only_those_who_have_the_address_and_a_crash_
     assert fetch(url).status == 410
 
 
-def test_in_chromium_an_app_can_neither_read_nor_use_nor_replace_the_cockpits_cookies(cockpit, visit):  # noqa: F811
+def test_in_chromium_an_app_can_neither_read_nor_use_nor_replace_the_cockpits_cookies(cockpit, visit):
     host_shop(cockpit)
     card = cockpit.card("Greet")
     page = visit(cockpit, allowed=[""])  # Each attempt is logged as an error.
@@ -125,7 +125,7 @@ def test_in_chromium_an_app_can_neither_read_nor_use_nor_replace_the_cockpits_co
 
 
 @pytest.mark.long
-def test_a_founder_sets_an_app_up_waits_for_it_uses_it_and_stops_it(cockpit, visit, tmp_path):  # noqa: F811
+def test_a_founder_sets_an_app_up_waits_for_it_uses_it_and_stops_it(cockpit, visit, tmp_path):
     from tests.support.axe import faults
 
     host_shop(cockpit, Makefile="")

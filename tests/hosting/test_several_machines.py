@@ -5,12 +5,11 @@ import signal
 import pytest
 
 from tests.hosting.support import fetch, is_gone, make_shop
-from tests.support.cluster import cluster, cluster_postgres  # noqa: F401
 from tests.support.cockpit import eventually
 
 
 @pytest.mark.long
-def test_an_app_stays_on_one_worker_and_starts_on_another_when_that_is_lost(cluster):  # noqa: F811
+def test_an_app_stays_on_one_worker_and_starts_on_another_when_that_is_lost(cluster):
     remote = make_shop(cluster.root / "shop").add_remote()
     web = cluster.web()
     workers = cluster.workers("one", "two")

@@ -6,9 +6,6 @@ from kanban.dispatch.supervisor import Supervisor
 from tests.organization.studio import DEVELOPER, ORCHESTRATOR, OUTPUT, TESTER, Studio, part
 from tests.organization.support import load
 from tests.support.board import fresh
-from tests.support.machines import machines
-
-__all__ = ["machines"]
 
 
 @pytest.mark.long

@@ -3,11 +3,11 @@ from playwright.sync_api import expect
 
 from tests.organization.support import load
 from tests.support import axe
-from tests.support.browser import act, browser, go, open_form, page, visit  # noqa: F401
+from tests.support.browser import act, go, open_form
 
 
 @pytest.mark.long
-def test_a_founder_mends_a_card_reorders_a_queue_and_asks_for_better_contracts(cockpit, page):  # noqa: F811
+def test_a_founder_mends_a_card_reorders_a_queue_and_asks_for_better_contracts(cockpit, page):
     cockpit.flow("pause", "--board", "main")
     load(cockpit, command="true")
     first = cockpit.card("Release 1", "--assignee", "engineering-deployer", "--input", '{"commit": "a"}')

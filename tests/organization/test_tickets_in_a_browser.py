@@ -4,9 +4,7 @@ from playwright.sync_api import expect
 from tests.organization.studio import ENGINEERING, ORCHESTRATOR
 from tests.organization.support import load
 from tests.support import axe
-from tests.support.browser import act, browser, go, open_form, visit
-
-__all__ = ["browser", "visit"]
+from tests.support.browser import act, go, open_form
 
 # The orchestrator sees no need for approval, and the lead works until it is stopped.
 AGENT = """

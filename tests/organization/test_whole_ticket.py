@@ -9,13 +9,12 @@ from playwright.sync_api import expect
 from tests.organization.studio import COPYWRITER, DEVELOPER, ENGINEERING, MARKETING, ORCHESTRATOR, TESTER, part
 from tests.organization.support import load, write_organization
 from tests.support import axe
-from tests.support.browser import act, browser, go, visit
+from tests.support.browser import act, go
 from tests.support.cockpit import eventually
 from tests.support.git import make_repository
 from tests.support.hermes import ChatModel, call, connect_hermes
 from tests.support.programs import program
 
-__all__ = ["browser", "visit"]
 pytestmark = [pytest.mark.long, pytest.mark.timeout(1800)]
 
 # The page shows its greeting and its price only in a browser that runs both developers' scripts.

@@ -8,9 +8,6 @@ from cockpit.plans.drawing import HEIGHT, WIDTH, draw
 from kanban.models import Card
 from tests.plans.support import planning, propose
 from tests.support.markup import read
-from tests.web.conftest import founder, tenant
-
-__all__ = ["founder", "tenant"]
 
 IN_PLACE = {"HX-Request": "true"}
 MARKUP = '<img src=x onerror="alert(1)">'

@@ -13,9 +13,6 @@ from tests.support.git import Repo, make_repository
 from tests.support.hermes import call, connect_hermes
 from tests.support.programs import program
 from tests.support.providers import Anthropic, Responses, Shell, complete
-from tests.workspaces.conftest import shop
-
-__all__ = ["shop"]
 
 
 @pytest.fixture(autouse=True)

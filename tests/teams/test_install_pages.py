@@ -14,13 +14,10 @@ from playwright.sync_api import expect
 from kanban.models import Team
 from profiles.models import Profile
 from tests.support import axe
-from tests.support.browser import browser, page, visit
 from tests.support.cockpit import COCKPIT
 from tests.support.markup import read
 from tests.support.programs import program
 from tests.teams.packs import agent_pack, install, save, team_pack
-
-__all__ = ["browser", "page", "visit"]
 
 KEY = "an-unusual-value-0123456789"
 

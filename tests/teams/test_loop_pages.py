@@ -6,11 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import axe
-from tests.support.browser import act, browser, go, open_form, page, visit
+from tests.support.browser import act, go, open_form
 from tests.support.cockpit import eventually
 from tests.teams.test_loop_runs import install_crew
-
-__all__ = ["browser", "page", "visit"]
 
 pytestmark = pytest.mark.long
 

@@ -5,7 +5,6 @@ from django.db import connection
 
 from cockpit.accounts import attempts
 from cockpit.tenant.instance import only_sign_in_data
-from tests.support.signed_in import founder, tenant  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

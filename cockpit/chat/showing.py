@@ -9,13 +9,13 @@ from django.utils.safestring import SafeString, mark_safe
 
 from cockpit.templatetags.pages import markdown
 from kanban.conversations import confirming, drafts
+from kanban.conversations.related import CARD_ID
 from kanban.conversations.ticket import PROSE
 from kanban.models import Card, Conversation, Message, Status
 
-_CARD_ID = re.compile(r"\bt_[0-9a-f]{8}\b")
 # The sanitized HTML has no < that is not a tag's, but an attribute may hold a >.
 _TAG = r'(?:"[^"]*"|[^">])*>'
-_OUTSIDE_LINKS = re.compile(rf"<a\b{_TAG}.*?</a>|<{_TAG}|({_CARD_ID.pattern})", re.DOTALL)
+_OUTSIDE_LINKS = re.compile(rf"<a\b{_TAG}.*?</a>|<{_TAG}|({CARD_ID.pattern})", re.DOTALL)
 _MAX_MENTIONS = 8
 
 
@@ -27,7 +27,7 @@ class Shown:
 
 
 def shown(messages: list[Message]) -> list[Shown]:
-    named = [list(dict.fromkeys(_CARD_ID.findall(message.text)))[:_MAX_MENTIONS] for message in messages]
+    named = [list(dict.fromkeys(CARD_ID.findall(message.text)))[:_MAX_MENTIONS] for message in messages]
     cards = Card.objects.only("title", "status").in_bulk({card_id for ids in named for card_id in ids})
 
     def link(found: re.Match[str]) -> str:

@@ -11,6 +11,7 @@ from cockpit.access import actor_of
 from cockpit.chat import showing
 from cockpit.founder.forms import VerbForm
 from cockpit.founder.paging import sizes
+from cockpit.plans import forms
 from kanban.conversations import drafts, queries, talking
 from kanban.errors import RefusalError
 from kanban.models import Board, Card, Conversation, Message
@@ -78,16 +79,10 @@ def form(request: HttpRequest, chat_id: str, verb: str) -> HttpResponse:
     if verb == "edit-draft" and (plan := drafts.waiting_plan(conversation)):
         card, ticket = conversation.about, drafts.ticket_in(plan)
         present = {name: getattr(card, name) for name in ("title", "wanted", "body", "context", "priority")}
-        texts = present | ticket.card_fields() | {"steer": ticket.steer}
-        # A browser turns a lone CR into a line end, which must not count as an edit.
-        opened.was = {flag: str(text).replace("\r", "\n") for flag, text in texts.items()}
-        opened.was |= {"related": ticket.related, "parent": ticket.parents}
+        own = {"steer": ticket.steer, "related": ticket.related, "parent": ticket.parents}
+        forms.start_from(opened, present | ticket.card_fields() | own)
         opened.fixed += [] if conversation.card else ["steer"]
-        for flag, value in opened.was.items():
-            opened.typed.setlist(flag, value if isinstance(value, list) else [value])
-    return render(
-        request, "verbs/form.html" if "HX-Request" in request.headers else "verbs/page.html", {"form": opened}
-    )
+    return forms.show(request, opened)
 
 
 def _conversation_page(request: HttpRequest, conversation: Conversation) -> HttpResponse:

@@ -16,9 +16,8 @@ from cockpit.review.setting_up import make_and_connect
 from kanban.errors import RefusalError
 from kanban.folders import home
 from kanban.models import Board
-from kanban.plans import yaml_text
 from profiles.capabilities.programs import browser_lacks
-from profiles.hermes_home import hermes_root, profile_folder
+from profiles.hermes_home import hermes_root, profile_folder, read_settings
 from profiles.models import EngineName, Profile
 
 logger = logging.getLogger(__name__)
@@ -75,7 +74,7 @@ def _lacks(profile: Profile, board: Board) -> Iterator[str]:
         yield f"not connected to Hermes. Run {again}."
     else:
         folder = _folder(profile)
-        if not (profile.model or _has_a_model(folder)):
+        if not (profile.model or read_settings(folder).get("model")):
             yield "Hermes has no model for the profile. Choose one with `hermes -p PROFILE model`."
         for skill in profile.skills:
             if not any(path.parent.name == skill.rpartition("/")[2] for path in folder.glob("skills/**/SKILL.md")):
@@ -103,11 +102,3 @@ def _is_connected(profile: Profile) -> bool:
         return known and files.plugin_folder(folder).is_dir() and not files.other_cockpit(folder)
     except (RefusalError, OSError):
         return False
-
-
-def _has_a_model(folder: Path) -> bool:
-    try:
-        config = yaml_text.locate((folder / "config.yaml").read_bytes()).value
-    except (OSError, yaml_text.YamlTextError):
-        return False
-    return isinstance(config, dict) and bool(config.get("model"))

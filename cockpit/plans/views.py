@@ -8,8 +8,7 @@ from django.views.decorators.http import require_safe
 from cockpit.access import actor_of
 from cockpit.founder.forms import VerbForm
 from cockpit.founder.paging import sizes
-from cockpit.founder.values import Value
-from cockpit.plans import drawing
+from cockpit.plans import drawing, forms
 from kanban.conversations.ticket import SOURCE as CHAT
 from kanban.errors import NotFoundError
 from kanban.models import Card, Plan, PlanState
@@ -73,14 +72,14 @@ def form(request: HttpRequest, plan_id: str, verb: str) -> HttpResponse:
     opened.fixed = list(given)
     document = queries.document_of(plan, _revision(request))
     if verb == "edit-plan":
-        from kanban.plans import yaml_text  # Slow to import.
+        from kanban.parsing import yaml_text  # Slow to import.
 
         opened.typed["document"] = yaml_text.dump(document.stored())
-    elif verb in ("edit-plan-card", "edit-plan-original"):
-        opened.was = _typed(_planned_card(document, key) if verb == "edit-plan-card" else _original(plan, document))
-        for flag, value in opened.was.items():
-            opened.typed.setlist(flag, value if isinstance(value, list) else [value])
-    return _shown(request, opened)
+    elif verb == "edit-plan-card":
+        forms.start_from(opened, _planned_card(document, key))
+    elif verb == "edit-plan-original":
+        forms.start_from(opened, _original(plan, document))
+    return forms.show(request, opened)
 
 
 @require_safe
@@ -90,12 +89,7 @@ def template_form(request: HttpRequest, name: str) -> HttpResponse:
     given.setlist("role", [f"{step.name}={step.profile}" for step in template_named(name).steps])
     opened = VerbForm.opened("propose-template", actor_of(request), given)
     opened.fixed.append("template")
-    return _shown(request, opened)
-
-
-def _shown(request: HttpRequest, opened: VerbForm) -> HttpResponse:
-    template = "verbs/form.html" if "HX-Request" in request.headers else "verbs/page.html"
-    return render(request, template, {"form": opened})
+    return forms.show(request, opened)
 
 
 def _revision(request: HttpRequest) -> int | None:
@@ -114,14 +108,6 @@ def _planned_card(document: Document, key: str) -> dict[str, Any]:
 def _original(plan: Plan, document: Document) -> dict[str, Any]:
     present = {"title": plan.card.title, "body": plan.card.body} if plan.card else {}
     return {"assignee": None, **present, **document.stored().get(ORIGINAL, {})}
-
-
-def _typed(values: dict[str, Any]) -> dict[str, Value]:
-    # A browser turns a lone CR into a line end, which must not count as an edit.
-    return {
-        flag: value if isinstance(value, list) else "" if value is None else str(value).replace("\r", "\n")
-        for flag, value in values.items()
-    }
 
 
 def _graph(

@@ -11,12 +11,12 @@ from kanban.models import Card, Lane, Status
 from kanban.search.index import dialect
 from kanban.search.sources import UNSPACED
 
+CARD_ID = re.compile(r"\bt_[0-9a-f]{8}\b")
 MAX_WORDS = 24
 MAX_CARDS = 8
 _CANDIDATES = 100
 _TITLE_WEIGHT = 3
 _WORD = re.compile(rf"[{UNSPACED}]{{2}}|(?:(?![{UNSPACED}])[^\W_]){{3,40}}")
-_CARD_ID = re.compile(r"\bt_[0-9a-f]{8}\b")
 _ENDING = re.compile(r"(?<=\w{4})(ing|ed|es|s)$")
 # A small board has too few cards for the counts to tell that these say nothing.
 _COMMON = frozenset(
@@ -33,9 +33,9 @@ _COMMON = frozenset(
 def find(texts: Iterable[str], board: str, among: QuerySet[Card]) -> list[Card]:
     """Those that are named by id come first. The first `texts` are the ones whose words count most surely."""
     text = "\n".join(texts)
-    scores: dict[str, float] = dict.fromkeys(_CARD_ID.findall(text)[:MAX_CARDS], math.inf)
+    scores: dict[str, float] = dict.fromkeys(CARD_ID.findall(text)[:MAX_CARDS], math.inf)
     matches: Counter[str] = Counter()
-    for word in _words(_CARD_ID.sub(" ", text)):
+    for word in _words(CARD_ID.sub(" ", text)):
         for in_title, weight in ((True, _TITLE_WEIGHT), (False, 1)):
             found = {row[0] for row in dialect().newest([word], 1, board, in_title=in_title, limit=_CANDIDATES)}
             for card_id in found:

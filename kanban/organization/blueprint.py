@@ -19,11 +19,12 @@ from kanban.organization.documents import (
 )
 from kanban.organization.files import ROOT_FILE, Files
 from kanban.organization.reader import Origin, Reader, WrittenSkill, refusal
-from kanban.organization.schemas import Place
+from kanban.parsing.faults import Place
 from profiles.capabilities import validate_capabilities, validate_tools
 from profiles.models import NAME_PATTERN, NAME_RULE, EngineName
 
 _DESCRIPTION_OF_A_PROFILE = 500
+_YAML_FILE = re.compile(r"(.+)\.ya?ml")
 
 
 @dataclass
@@ -165,10 +166,10 @@ class _Drawing:
 
     def tools(self, agent: AgentDocument, file: str, place: Place) -> dict[str, Any]:
         found = [(name, tool, file, (*place, "tools", name)) for name, tool in agent.tools.items()]
-        for other in self.reader.files:
-            named = re.fullmatch(rf"{re.escape(file.rpartition('/')[0])}/tools/(.+)\.ya?ml", other)
-            if named and (tool := self.reader.document(other, ToolDocument)):
-                found.append((named[1], tool, other, ()))
+        folder = f"{file.rpartition('/')[0]}/tools/"
+        for named in filter(None, map(_YAML_FILE.fullmatch, self.reader.under(folder))):
+            if tool := self.reader.document(folder + named[0], ToolDocument):
+                found.append((named[1], tool, folder + named[0], ()))
         tools: dict[str, Any] = {}
         for name, tool, its_file, its_place in found:
             if name in tools:

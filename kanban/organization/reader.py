@@ -12,22 +12,13 @@ from kanban.errors import RefusalError
 from kanban.flow.fields import MAX_TEXT
 from kanban.organization.documents import Document, OrchestratorDocument, SkillHeader, ToolDocument
 from kanban.organization.files import Files, Unreadable
-from kanban.organization.schemas import Place, field_name
-from kanban.plans import yaml_text
+from kanban.parsing import yaml_text
+from kanban.parsing.faults import Place, field_name, in_words
 
 Read = TypeVar("Read", bound=Document)
 
 _SHOWN = 20
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(?:.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
-_PLAINLY = {
-    "missing": "It is required. Add it.",
-    "string_type": "It must be text. Put it in quotes if it holds a colon or starts with [ or {.",
-    "list_type": "It must be a list, such as [one, two].",
-    "dict_type": "It must be a mapping, with `name: value` on each line.",
-    "model_type": "It must be a mapping, with `field: value` on each line.",
-    "bool_parsing": "It must be true or false.",
-    "bool_type": "It must be true or false.",
-}
+_SKILL = re.compile(r"skills/([^/]+?)(?:\.md|/SKILL\.md)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -69,9 +60,12 @@ class Reader:
         if (text := self.origin(file, *place).says(problem)) not in self.faults:
             self.faults.append(text)
 
-    def folders_in(self, prefix: str) -> list[str]:
-        inside = (name.removeprefix(prefix).partition("/") for name in self.files if name.startswith(prefix))
-        return sorted({folder for folder, slash, _ in inside if slash})
+    def under(self, folder: str) -> list[str]:
+        """The paths within it of all that it holds. It ends in a slash, unless it is the top."""
+        return [name.removeprefix(folder) for name in self.files if name.startswith(folder)]
+
+    def folders_in(self, folder: str) -> list[str]:
+        return sorted({name.partition("/")[0] for name in self.under(folder) if "/" in name})
 
     def document(self, file: str, kind: type[Read], source: bytes | None = None) -> Read | None:
         content = self.files.get(file) if source is None else source
@@ -81,7 +75,7 @@ class Reader:
         if not isinstance(content, bytes):
             return None
         try:
-            self._located[file] = yaml_text.locate(content)
+            self._located[file] = yaml_text.load(content)
             if source is None and not self._located[file].value:
                 # With the defaults, a role would silently lose its locks and contracts.
                 raise yaml_text.YamlTextError(1, "The file is empty. Write its fields, or remove it with its folder.")
@@ -95,8 +89,8 @@ class Reader:
 
     def skills_in(self, folder: str) -> dict[str, WrittenSkill]:
         found: dict[str, WrittenSkill] = {}
-        for file, content in self.files.items():
-            named = re.fullmatch(rf"{re.escape(folder)}skills/([^/]+?)(?:\.md|/SKILL\.md)", file, re.IGNORECASE)
+        for name in self.under(folder):
+            file, content, named = folder + name, self.files[folder + name], _SKILL.fullmatch(name)
             if not named or not isinstance(content, bytes) or named[1].upper() == "README":
                 continue
             if named[1] in found:
@@ -110,7 +104,7 @@ class Reader:
             text = re.sub("\r\n?", "\n", content.decode("utf-8-sig"))
         except UnicodeDecodeError:
             text = "\0"
-        header = found[0] if (found := _FRONT_MATTER.match(text)) else ""
+        header = found[0] if (found := yaml_text.FRONT_MATTER.match(text)) else ""
         body = text.removeprefix(header).strip()
         if "\0" in text:
             self.fault(file, (), "It is not plain text. Save it as UTF-8.")
@@ -132,5 +126,4 @@ def _explain(fault: Mapping[str, Any], kind: type[Document]) -> str:
         close = get_close_matches(str(name).lower(), holder.model_fields, n=1)
         advice = f"Did you mean {close[0]}?" if close else f"The fields are: {', '.join(holder.model_fields)}."
         return f"There is no such field. {advice}"
-    message = re.sub("^Value error, |^Input should", lambda found: "It must" * ("I" in found[0]), fault["msg"])
-    return _PLAINLY.get(fault["type"], f"{message[0].upper()}{message[1:]}.")
+    return in_words(fault)

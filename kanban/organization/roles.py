@@ -3,7 +3,7 @@
 from django.dispatch import Signal
 
 from kanban.errors import NotFoundError
-from kanban.models import Board, Card, Organization, Role
+from kanban.models import Board, Organization, Role
 from kanban.prepared import prepared
 
 # Sent, outside the lock, with the slug of a `board` whose roles on Hermes may need connecting.
@@ -21,10 +21,6 @@ def role_of(board_slug: str, profile_name: str | None) -> Role | None:
 def role_on(board: Board, profile_name: str | None) -> Role | None:
     """It costs a board with no organization no query."""
     return role_of(board.slug, profile_name) if board.organized else None
-
-
-def ticket_id(card: Card) -> str:
-    return card.root_id or card.id
 
 
 def find_organization(board: Board) -> Organization:

@@ -8,13 +8,13 @@ from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from kanban.plans.literals import Unquoted, typed
+from kanban.parsing.faults import Place, field_name
+from kanban.parsing.literals import Unquoted, listed, typed
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 Schema = dict[str, Any]
-Place = tuple[str | int, ...]
 
 WHOLE = "(the whole)"
 NOT_ALLOWED = "is not allowed"
@@ -69,7 +69,7 @@ def read(given: object) -> Schema:
         _validator(schema).check_schema(schema)
     except exceptions.SchemaError as error:
         raise SchemaError(tuple(error.absolute_path), f"It is not JSON Schema: {error.message[:200]}.") from None
-    if "object" not in _listed(schema.get("type", "object")):
+    if "object" not in listed(schema.get("type", "object")):
         raise SchemaError(("type",), "A card's input and metadata are objects. Use `type: object`, with `properties`.")
     for place, reference in references.items():
         _check_reference(schema, place, reference)
@@ -93,11 +93,6 @@ def fields_of(schema: Schema) -> list[tuple[str, str, bool]]:
     """Its top-level keys: the name, what it holds, and whether it is required."""
     required, described = schema.get("required", []), schema.get("properties", {})
     return [(name, _holds(described.get(name)), name in required) for name in dict.fromkeys([*required, *described])]
-
-
-def field_name(place: Place) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:70]}" for step in place)
-    return "".join(steps).removeprefix(".")
 
 
 def _validator(schema: Schema) -> Any:
@@ -203,8 +198,4 @@ def _holds(schema: object) -> str:
 
 
 def _kinds(types: Any) -> str:
-    return " or ".join(_KINDS.get(name, name) for name in map(str, _listed(types)))
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    return " or ".join(_KINDS.get(name, name) for name in map(str, listed(types)))

@@ -12,7 +12,8 @@ from kanban.conversations.ticket import Ticket
 from kanban.errors import RefusalError, UsageError
 from kanban.flow import fields
 from kanban.flow.fields import FilledLine, Line, Name, Text
-from kanban.plans.literals import Unquoted, typed
+from kanban.parsing import faults
+from kanban.parsing.literals import Unquoted, listed, typed
 
 MAX_CARDS = 50
 # It fits one command-line argument, so a preview can always be pasted.
@@ -28,10 +29,6 @@ def _key(value: str) -> str:
     if is_card_id(value) or value == ORIGINAL:
         raise ValueError(f"{value!r} is kept for cards that exist. Choose another key")
     return value
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [value]
 
 
 Key = Annotated[Name, AfterValidator(_key)]
@@ -57,7 +54,7 @@ class PlannedCard(Part):
     context: Text = ""
     input: Annotated[fields.JsonObject, BeforeValidator(typed)] = {}
     assignee: Name | None = None
-    parents: Annotated[list[Name], Field(max_length=fields.MAX_ITEMS), BeforeValidator(_listed)] = []
+    parents: Annotated[list[Name], Field(max_length=fields.MAX_ITEMS), BeforeValidator(listed)] = []
     workspace: fields.Workspace | None = None
     priority: fields.Priority | None = None
     skills: fields.Lines = []
@@ -80,7 +77,7 @@ class Document(Part):
     original: Rewrite | None = None
     cards: list[PlannedCard] = []
     ticket: Ticket | None = None  # Only in a conversation's plan, which holds nothing else.
-    cancels: Annotated[fields.CardIds, BeforeValidator(_listed)] = []  # Cards that the original handed out before.
+    cancels: Annotated[fields.CardIds, BeforeValidator(listed)] = []  # Cards that the original handed out before.
 
     @classmethod
     def of(cls, given: object) -> Self:
@@ -138,15 +135,14 @@ def read(source: str | bytes) -> Document:
     """From JSON or YAML."""
     check_size(len(source))
     try:
-        try:
-            # Numbers stay as they were written: a title of 1.10 is not 1.1.
-            given = json.loads(source, object_pairs_hook=_without_repeats, parse_float=Unquoted)
-        except ValueError:
-            from kanban.plans import yaml_text  # Slow to import.
-
-            given = yaml_text.load(source)
+        # Numbers stay as they were written: a title of 1.10 is not 1.1.
+        given = json.loads(source, object_pairs_hook=faults.without_repeats, parse_float=Unquoted)
+    except (json.JSONDecodeError, UnicodeDecodeError):
+        given = _from_yaml(source if isinstance(source, bytes) else source.encode(errors="surrogatepass"))
     except RecursionError:
         raise UsageError("The plan is nested too deeply. It is a flat list of cards, linked by `parents`.") from None
+    except ValueError as error:
+        raise UsageError(f"The plan cannot be read: {error}. Mend that.") from None
     return Document.of(given)
 
 
@@ -155,10 +151,14 @@ def check_size(size: int) -> None:
         raise RefusalError(f"The plan is larger than the limit of {MAX_BYTES:,} bytes. Shorten it, or split it.")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if repeated := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
-        raise UsageError(f"The plan gives {repeated[0][:70]!r} twice in one object. Keep one.")
-    return dict(pairs)
+def _from_yaml(source: bytes) -> object:
+    from kanban.parsing import yaml_text  # Slow to import.
+
+    try:
+        return yaml_text.load(source).value
+    except yaml_text.YamlTextError as error:
+        field = f", {faults.field_name(error.place)}" if error.place else ""
+        raise UsageError(f"The plan, line {error.line}{field}: {error}") from None
 
 
 def _keyed(card: object, number: int) -> object:
@@ -175,14 +175,15 @@ def _explain(fault: Mapping[str, Any]) -> str:
         part, place, path = PlannedCard, f"Card {path[1] + 1} of the plan", path[2:]
     elif path[:1] == [ORIGINAL]:
         part, place, path = Rewrite, "The plan's original", path[1:]
-    name, known = str(path[0])[:70] if path else "", ", ".join(filter("ticket".__ne__, part.model_fields))
+    name = str(path[0])[:70] if path else ""
+    known = ", ".join(field for field in part.model_fields if field != "ticket")
     if fault["type"] == "missing":
         return f"{place} needs a {name}."
     if fault["type"] in ("extra_forbidden", "invalid_key"):
         return f"{place} has the unknown field {name!r}. The fields are: {known}."
     if not name:
         return f"{place} must be an object. Its fields are: {known}."
-    return f"{place}, {name}: {fault['msg'].removeprefix('Value error, ')}."
+    return f"{place}, {name}: {faults.in_words(fault)}"
 
 
 def _text(about: str) -> dict[str, str]:

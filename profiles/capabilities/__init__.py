@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -26,39 +26,24 @@ def servers_of(capabilities: list[str], tools: Mapping[str, Any]) -> Servers:
     return servers
 
 
-def check_capabilities(names: object) -> None:
+def validate_capabilities(names: object) -> None:
     if not isinstance(names, list):
-        raise ValueError('Give a list, such as ["browser"].')
+        raise ValidationError('Give a list, such as ["browser"].')
     for name in names:
         if name not in NAMES:
-            raise ValueError(f"{str(name)[:70]!r} is not a capability. Choose from: {', '.join(NAMES)}.")
-
-
-def check_tools(tools: object) -> None:
-    if not isinstance(tools, dict):
-        raise ValueError(f"Give each tool's command under its name, as in {_EXAMPLE}.")
-    for name, tool in tools.items():
-        if not re.fullmatch("[a-z][a-z0-9_-]{0,23}", name):
-            raise ValueError(f"{name[:70]!r} cannot name a tool. Use up to 24 lower-case letters, digits or '-'.")
-        if name in _TAKEN:
-            raise ValueError(f"The name {name} is taken by the cockpit's own tools. Choose another.")
-        if not _is_server(tool):
-            raise ValueError(f"The tool {name} needs a command, as a list of words, as in {_EXAMPLE}.")
-
-
-def validate_capabilities(names: object) -> None:
-    _as_validator(check_capabilities, names)
+            raise ValidationError(f"{str(name)[:70]!r} is not a capability. Choose from: {', '.join(NAMES)}.")
 
 
 def validate_tools(tools: object) -> None:
-    _as_validator(check_tools, tools)
-
-
-def _as_validator(check: Callable[[object], None], value: object) -> None:
-    try:
-        check(value)
-    except ValueError as error:
-        raise ValidationError(str(error)) from None
+    if not isinstance(tools, dict):
+        raise ValidationError(f"Give each tool's command under its name, as in {_EXAMPLE}.")
+    for name, tool in tools.items():
+        if not re.fullmatch("[a-z][a-z0-9_-]{0,23}", name):
+            raise ValidationError(f"{name[:70]!r} cannot name a tool. Use up to 24 lower-case letters, digits or '-'.")
+        if name in _TAKEN:
+            raise ValidationError(f"The name {name} is taken by the cockpit's own tools. Choose another.")
+        if not _is_server(tool):
+            raise ValidationError(f"The tool {name} needs a command, as a list of words, as in {_EXAMPLE}.")
 
 
 def _is_server(tool: object) -> bool:

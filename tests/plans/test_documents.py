@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kanban.errors import RefusalError
-from kanban.plans import yaml_text
+from kanban.parsing import yaml_text
 from kanban.plans.document import Document, read
 
 AS_YAML = """\
@@ -50,15 +50,15 @@ def test_a_bare_list_is_the_cards_and_a_missing_key_is_their_number():
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("", "holds 0 documents"),
+        ("", "must be an object with a list of `cards`"),
         ("Build it", "must be an object with a list of `cards`"),
-        ("cards:\n- title: a: b", "neither JSON nor YAML at line 2"),
-        ('{"cards": [{"title": "A"}', "neither JSON nor YAML"),
+        ("cards:\n- title: a: b", "The plan, line 2: It is not YAML"),
+        ('{"cards": [{"title": "A"}', "line 1: It is not YAML"),
         ("```yaml\n- title: A\n```", "Remove the ``` lines"),
         ("cards:\n\t- title: A", "Indent with spaces"),
-        ("- title: A\n---\n- title: B", "holds 2 documents"),
+        ("- title: A\n---\n- title: B", "line 3: A second document starts here"),
         ("- title: Café".encode("cp1252"), "Save it as UTF-8"),
-        ("- title: A\n  title: B", 'line 2: found duplicate key "title"'),
+        ("- title: A\n  title: B", "line 2, [0].title: It is also given on line 1"),
         ('[{"title": "A", "title": "B"}]', "gives 'title' twice"),
         (
             "- title: A\n- title: B\n  owner: x",
@@ -66,17 +66,21 @@ def test_a_bare_list_is_the_cards_and_a_missing_key_is_their_number():
         ),
         ("- body: A", "Card 1 of the plan needs a title"),
         ("- A", "Card 1 of the plan must be an object"),
-        ("- {title: A, priority: high}", "Card 1 of the plan, priority: Input should be a valid integer"),
+        ("- {title: A, priority: high}", "Card 1 of the plan, priority: It must be a whole number"),
         ("- {title: A, key: t_1}", "kept for cards that exist"),
         ("- {title: A, key: a}\n- {title: B, key: A}", "Two cards of the plan have the key a"),
         ("- {title: A, key: a, parents: [b]}", "Card a waits for b, which is not in the plan"),
         ("- {title: A, key: a, parents: [a]}", "cycle: a -> a"),
+        ("- title: !urgent Fix it", "line 1, [0].title: A value that starts with ! is read as a tag"),
+        ("- title:\xa0A\n  body: B", "line 1: A no-break space follows the field's name"),
+        ("- title: A\n  input: &loop {again: *loop}", "too deep once its aliases are filled in"),
+        ("- title: \ud800", "It is not plain text"),
         ("[" * 5000, "nested too deeply"),
         (json.dumps([{"title": "A"}] * 51), "51 cards, and the limit is 50"),
         (json.dumps([{"title": "A", "body": "x" * 30_000}] * 4), "larger than the limit of 100,000 bytes"),
         (f"- &a {{title: A, body: {'x' * 30_000}}}\n- *a\n- *a\n- *a", "larger than the limit"),
     ],
-    ids=lambda value: str(value)[:30],
+    ids=lambda value: ascii(value)[:30],
 )
 def test_a_fault_is_named(source, cause):
     with pytest.raises(RefusalError) as refusal:

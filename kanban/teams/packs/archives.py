@@ -5,16 +5,14 @@ import io
 import re
 import tarfile
 import zlib
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
 from kanban.flow.fields import MAX_TEXT
+from kanban.parsing.yaml_text import FRONT_MATTER
 from kanban.teams.packs.schema import PackSkill, malformed
+from profiles.hermes_home import parse_settings
 
 MAX_BYTES = 100 * 2**20
 MAX_UNPACKED_BYTES = 250 * 2**20
@@ -24,7 +22,6 @@ CONFIG = "config.yaml"
 # Hermes starts nothing from these by itself. Plugins, hooks, cron jobs, .env and home/ it does.
 _INERT = ("SOUL.md", CONFIG, "profile.yaml", ".no-bundled-skills", "memories", "skills", "skins", "plans", "workspace")
 _LITTER = re.compile(r"\._.*|\.DS_Store|__MACOSX|Thumbs\.db")
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 
 
 @dataclass
@@ -49,7 +46,7 @@ class Archive:
         for path in sorted(self.files):
             if re.fullmatch(r"skills/([^./][^/]*/)+SKILL\.md", path):
                 text = self.text(path)
-                head = _FRONT_MATTER.match(text)
+                head = FRONT_MATTER.match(text)
                 facts = _mapping(head[1]) if head else {}
                 name = " ".join(str(facts.get("name") or "").split())[:200] or PurePosixPath(path).parent.name[:200]
                 content = text[head.end() if head else 0 :].strip()
@@ -131,7 +128,4 @@ def _check_size(size: int, count: int = 0) -> None:
 
 def _mapping(text: str) -> dict[str, Any]:
     """Hermes too goes on without a description that it cannot read."""
-    with suppress(YAMLError, ValueError, RecursionError):
-        if isinstance(found := YAML(typ="safe").load(text), dict):
-            return {name: value for name, value in found.items() if isinstance(value, str | int)}
-    return {}
+    return {name: value for name, value in parse_settings(text).items() if isinstance(value, str | int)}

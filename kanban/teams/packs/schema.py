@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Discriminator, Field, Tag, Vali
 
 from kanban.errors import RefusalError
 from kanban.flow.fields import MAX_ITEMS, FilledLine, FilledText, JsonObject, Line, Name, Text
+from kanban.parsing.faults import field_name, without_repeats
 
 TEAM_FORMAT = "mybot.farm/team-pack"
 AGENT_FORMAT = "mybot.farm/agent-pack"
@@ -115,7 +116,7 @@ def parse(content: bytes, source: str) -> TeamPack | AgentPack:
     if len(content) > MAX_BYTES:
         raise malformed(source, f"It is over the limit of {MAX_BYTES // 2**20} MiB.")
     try:
-        document = json.loads(content, object_pairs_hook=_without_repeats)
+        document = json.loads(content, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise malformed(source, f"It is not JSON at {place}: {error.msg}. Correct that.") from None
@@ -134,21 +135,13 @@ def parse(content: bytes, source: str) -> TeamPack | AgentPack:
         raise malformed(source, *map(_explain, error.errors()[:_FAULTS_SHOWN])) from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    kept: dict[str, Any] = {}
-    for name, value in pairs:
-        if kept.setdefault(name, value) != value:
-            raise ValueError(f"one object gives {name[:70]!r} twice, with different values")
-    return kept
-
-
 def _found(value: object) -> str:
     return _FOUND.get(type(value), "nothing")
 
 
 def _explain(fault: Mapping[str, Any]) -> str:
-    steps = [step for step in fault["loc"] if step not in (_REFERENCE, _NESTED)]
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".") or "The pack"
+    steps = tuple(step for step in fault["loc"] if step not in (_REFERENCE, _NESTED))
+    path = field_name(steps) or "The pack"
     kind, limits = fault["type"], fault.get("ctx", {})
     if kind == "missing":
         wanted = {"members": "a list", "profile": "an object", "pack": _EXPECTED["member_pack"]}

@@ -24,3 +24,8 @@ def typed(value: Any) -> Any:
     if _NUMBER.fullmatch(value) and math.isfinite(number := json.loads(value)):
         return number
     return _WORDS.get(value.lower(), str(value))
+
+
+def listed(value: Any) -> list[Any]:
+    """People leave the brackets off a list of one."""
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,1 @@
+"""What plans, organizations and packs share in reading the files that people write."""

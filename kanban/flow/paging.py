@@ -41,7 +41,7 @@ class CardPages(_Paged):
     def run(self, actor: Actor) -> Reply:
         wanted = self.model_dump(include={"assignee", "status", "tenant"}, exclude_none=True)
         cards = visible_cards(actor).filter(board=find_board(self.board, actor), id__gt=self.cursor or "", **wanted)
-        return self.page([*map(documents.card_document, cards.order_by("id")[: self.limit + 1])], self.cursor)
+        return self.page(documents.card_documents(cards.order_by("id")[: self.limit + 1]), self.cursor)
 
 
 class EventPages(_Paged):

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Annotated, Literal
 
-from django.db.models import Count, Min
+from django.db.models import Count, Min, OrderBy
 from django.utils import timezone
 
 from kanban.actor import Actor
@@ -13,8 +13,9 @@ from kanban.flow.command import CardCommand, Command, Reply
 from kanban.flow.fields import Arg, BoardSlug, Name, StatusName
 from kanban.lifecycle.relations import related_to
 from kanban.machines import placement
-from kanban.models import Card, Landing, Status
+from kanban.models import Card, Comment, Event, Landing, Link, Run, Status
 from kanban.models.card import UNARCHIVED
+from kanban.prepared import prepared
 from kanban.queries import documents, texts
 from kanban.queries.context import context_for
 from kanban.queries.lookup import find_board, visible_cards
@@ -25,6 +26,13 @@ from kanban.workspaces.location import location
 from profiles.people import time_zone_of
 
 _EVENTS_FOR_AN_AGENT = 50
+
+_parents = prepared(lambda card: Link.objects.filter(child=card).values_list("parent", flat=True))
+_children = prepared(lambda card: Link.objects.filter(parent=card).values_list("child", flat=True))
+_related = prepared(lambda card: Card.objects.filter(related_to(card)).values_list("id", flat=True))
+_comments = prepared(lambda card: Comment.objects.filter(card=card))
+_runs = prepared(lambda card: Run.objects.filter(card=card))
+_newest_events = prepared(lambda card, *, most: Event.objects.filter(card=card).order_by("-id")[:most])
 
 
 class Show(CardCommand):
@@ -37,25 +45,20 @@ class Show(CardCommand):
 
     def apply(self, card: Card, actor: Actor) -> Reply:
         zone = time_zone_of(actor.name)
-        visible = visible_cards(actor).values_list("id", flat=True)
-        events = card.events.order_by("-id")
+        events = _newest_events(card.id, most=_EVENTS_FOR_AN_AGENT if actor.role in ("run", "chat") else None)
         wormhole, wait = card.open_wormhole, waits([card]).get(card.id)
         landing = Landing.objects.filter(card=card).first() if card.commit else None
         done, total = progress([card.id]).get(card.id, (0, 0))
         document = {
             "task": documents.card_document(card),
             "latest_summary": card.summary or None,
-            "parents": sorted(visible.filter(child_links__child=card)),
-            "children": sorted(visible.filter(parent_links__parent=card)),
-            "related": sorted(visible.filter(related_to(card.id))),
+            "parents": _visible(_parents(card.id), actor),
+            "children": _visible(_children(card.id), actor),
+            "related": _visible(_related(card.id), actor),
             "stage": card.stage.name if card.stage else None,
-            "comments": [documents.comment_document(comment) for comment in card.comments.all()],
-            "events": [
-                *map(
-                    documents.event_document, events[: _EVENTS_FOR_AN_AGENT if actor.role in ("run", "chat") else None]
-                )
-            ][::-1],
-            "runs": [documents.run_document(run) for run in card.runs.all()],
+            "comments": [documents.comment_document(comment) for comment in _comments(card.id)],
+            "events": [documents.event_document(event) for event in reversed(events)],
+            "runs": [documents.run_document(run) for run in _runs(card.id)],
             "wormhole": documents.wormhole_document(wormhole) if wormhole else None,
             "waiting": wait.in_words(zone) if wait else None,
             "landing": documents.landing_document(landing) if landing else None,
@@ -67,6 +70,10 @@ class Show(CardCommand):
         if actor.run and actor.run.card_id == card.id:
             document["worker_context"] = context_for(card)
         return Reply(texts.card_page(document, zone), document)
+
+
+def _visible(ids: list[str], actor: Actor) -> list[str]:
+    return sorted(visible_cards(actor).filter(id__in=ids).values_list("id", flat=True) if ids and actor.run else ids)
 
 
 class Why(CardCommand):
@@ -105,11 +112,14 @@ class ListCards(Command):
     limit: Annotated[fields.PositiveCount | None, Arg("At most this many.", metavar="N")] = None
 
     def run(self, actor: Actor) -> Reply:
+        return self.in_order(actor, "-priority", "created_at")
+
+    def in_order(self, actor: Actor, *order: str | OrderBy) -> Reply:
         wanted = self.model_dump(include={"assignee", "status", "tenant", "lane"}, exclude_none=True)
         cards = visible_cards(actor).filter(board=find_board(self.board, actor), **wanted)
         if not (self.include_archived or self.status):
             cards = cards.filter(status__in=UNARCHIVED)
-        listed = [documents.card_document(card) for card in cards.order_by("-priority", "created_at")[: self.limit]]
+        listed = documents.card_documents(cards.order_by(*order)[: self.limit])
         return Reply(texts.card_table(listed), listed)
 
 

@@ -64,7 +64,9 @@ def mark_of(card: Card) -> str | None:
         return None
     if card.crew_step == CrewStep.BUILD:
         return "shipped" if card.shipped_at else "not shipped"
-    return {PASS: "QA passed", FAIL: "QA failed"}.get(verdict_in(card.metadata)) if card.is_qa else None
+    if card.crew_step == CrewStep.QA:
+        return {PASS: "QA passed", FAIL: "QA failed"}.get(verdict_in(card.metadata))
+    return None
 
 
 def _under(metadata: dict[str, Any], keys: tuple[str, ...]) -> list[str]:

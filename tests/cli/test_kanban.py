@@ -1,6 +1,7 @@
 import subprocess
 
 import pytest
+from django.utils import timezone
 
 from cockpit.cli.kanban.table import SPELLINGS, UNSUPPORTED
 from kanban.models import Board, Card, Event
@@ -199,6 +200,8 @@ def test_list_filters_and_sorts(kanban, board):
 
     assert (titles(), titles("--mine"), titles("--tenant", "acme")) == ("cba", "c", "a")
     orders = {"created": "bca", "created-desc": "acb", "priority-desc": "abc", "title": "abc", "assignee": "bac"}
+    Card.objects.filter(title="b").update(started_at=timezone.now())
+    orders |= {"updated": "bac", "status": "bca", "priority": "cba"}
     assert {order: titles("--sort", order) for order in orders} == orders
     assert titles("--sort", "title", "--limit", "1") == "a"
 

@@ -75,8 +75,7 @@ def run_command_line(request: HttpRequest, actor: Actor) -> dict[str, Any]:
 
 @endpoint("GET")
 def list_tools(request: HttpRequest, actor: Actor) -> list[dict[str, Any]]:
-    offered = offered_to(actor)
-    return [{"name": tool.name, "description": tool.description, "parameters": tool.schema} for tool in offered]
+    return [tool.definition for tool in offered_to(actor)]
 
 
 @endpoint("POST")

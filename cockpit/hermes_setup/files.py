@@ -65,10 +65,7 @@ def outdated_files(profile_folder: Path) -> dict[Path, bytes]:
     source = Path(hermes_plugin.__file__).parent
     files = {path.name: path.read_bytes() for path in (*source.glob("*.py"), source / "plugin.yaml")}
     link = {"python": sys.executable, "data_folder": str(home()), "chat_token": str(chat_token_file(profile_folder))}
-    schemas = [
-        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-        for tool in offered_to(chat_of(""))
-    ]
+    schemas = [tool.definition for tool in offered_to(chat_of(""))]
     files |= {LINK_NAME: json.dumps(link).encode(), SCHEMAS_NAME: json.dumps(schemas).encode()}
     wanted = {plugin_folder(profile_folder) / name: content for name, content in files.items()}
     return {path: content for path, content in wanted.items() if not path.is_file() or path.read_bytes() != content}

@@ -5,7 +5,7 @@ The Hermes plugin and `/mcp` both serve these.
 
 import re
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from kanban.actor import Actor
@@ -44,13 +44,18 @@ class Tool:
     has_card: bool = True  # A chat has a run's arguments, but no card to default to.
 
     @property
+    def definition(self) -> Arguments:
+        """As Hermes registers it."""
+        return {"name": self.name, "description": self.description, "parameters": self.schema}
+
+    @cached_property
     def description(self) -> str:
         text = self.command.describe()
         for parameter in self.command.parameters():
             text = re.sub(rf"--{parameter.flag}(?![\w-])", _RENAMED.get(parameter.name, parameter.name), text)
         return text
 
-    @property
+    @cached_property
     def schema(self) -> Arguments:
         declared = self.command.model_json_schema()["properties"]
         properties: Arguments = {}

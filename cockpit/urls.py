@@ -14,7 +14,6 @@ urlpatterns = [
     path("", include("cockpit.teams.urls")),
     path("", include("cockpit.organization.urls")),
     path("", include("cockpit.chat.urls")),
-    path("", include("cockpit.hosting.urls")),
     path("", include("cockpit.workers.urls")),
     path("", include("cockpit.founder.urls")),
     path("", include("cockpit.views.urls")),

@@ -53,7 +53,7 @@ class ShowPlan(Command):
         document, number = queries.document_of(plan, self.revision), self.revision or plan.revision
         data = queries.plan_data(plan) | {"revision": number, "document": document.stored()}
         if self.yaml:
-            from kanban.plans import yaml_text  # Slow to import.
+            from kanban.parsing import yaml_text  # Slow to import.
 
             return Reply(yaml_text.dump(document.stored()).removesuffix("\n"), data)
         return Reply("\n".join(queries.plan_page(plan, document, number)), data)

@@ -13,7 +13,7 @@ from kanban.flow.argv import Parser
 _COMMANDS = {
     "connect": "Add `hermes flow` to Hermes profiles, and let them work this cockpit's cards.",
     "disconnect": "Take the plugin and its settings out of Hermes again.",
-    "shim": "Write a `hermes` program that sends `hermes kanban` here, and all else to the real one.",
+    "shim": "Write a `hermes` program that sends `kanban` and `flow` here, and all else to the real one.",
 }
 _DRY_ENDING = "That is what would change. Nothing was changed."
 

@@ -1,4 +1,4 @@
-"""A `hermes` program that sends `hermes kanban ...` here, and all else to the real one."""
+"""A `hermes` program that sends `hermes kanban` and `hermes flow` here, and all else to the real one."""
 
 import os
 import shlex
@@ -13,17 +13,18 @@ from kanban.folders import home
 _OPENING = "#!/bin/sh\n# The shim of Hermes Cockpit, written by `cockpit hermes shim`.\n"
 # In plain sh, so that deciding costs no start of Python.
 _SCRIPT = """\
-is_kanban() {
+is_ours() {
     while :; do
         case $1 in
             -p | --profile) [ $# -ge 2 ] || return 1; shift 2 ;;
             --profile=*) shift ;;
-            *) [ "$1" = kanban ]; return ;;
+            kanban | flow) return 0 ;;
+            *) return 1 ;;
         esac
     done
 }
 
-if ! is_kanban "$@"; then
+if ! is_ours "$@"; then
     if [ ! -x "$real_hermes" ] || [ "$real_hermes" -ef "$0" ]; then
         echo "Hermes is no longer at $real_hermes. Run: cockpit hermes shim" >&2
         exit 127
@@ -31,7 +32,7 @@ if ! is_kanban "$@"; then
     exec "$real_hermes" "$@"
 fi
 
-while [ "$1" != kanban ]; do
+while [ "$1" != kanban ] && [ "$1" != flow ]; do
     case $1 in
         --profile=*) named_profile=${1#*=}; shift ;;
         *) named_profile=$2; shift 2 ;;

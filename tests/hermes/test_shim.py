@@ -25,15 +25,16 @@ def hermes(cockpit):
     return run
 
 
-def test_kanban_comes_here_and_all_else_goes_to_the_real_program(cockpit, hermes):
+def test_kanban_and_flow_come_here_and_all_else_goes_to_the_real_program(cockpit, hermes):
     cockpit.agent("builder", "true")
     title = "a 'b'  $(c) *"
     assert hermes("kanban", "create", title, "--assignee", "builder", "--triage", "--body", "").returncode == 0
     for profile in (["-p", "builder"], ["--profile", "builder"], ["--profile=builder"]):
         assert title in hermes(*profile, "kanban", "list", "--mine").stdout
+        assert title in hermes(*profile, "flow", "list").stdout
     assert hermes("kanban", "list", "--mine").stdout == "No cards.\n"
     assert hermes("kanban", "show", "t_00000000").returncode == 1
-    for words in ([], ["-p"], ["-p", "kanban", "chat"], ["chat", "-q", "kanban", title, ""]):
+    for words in ([], ["-p"], ["-p", "kanban", "chat"], ["-p", "flow", "chat"], ["chat", "-q", "kanban", title, ""]):
         done = hermes(*words)
         assert (done.returncode, done.stdout.splitlines()) == (7, ["real", *words])
 

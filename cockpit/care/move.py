@@ -5,7 +5,6 @@ the move is killed, that database is either empty or whole.
 """
 
 import contextlib
-import fcntl
 import secrets
 import shutil
 import socket
@@ -22,7 +21,7 @@ from cockpit import __version__
 from cockpit.care import database, schema, tables
 from cockpit.care.contents import MOVE_NOTE
 from cockpit.care.folder_lock import holding_data_folder
-from cockpit.care.sole_use import only_connection, refuse_live_runs
+from cockpit.care.sole_use import only_connection, only_opener, refuse_live_runs
 from cockpit.sqlite.base import DatabaseWrapper
 from kanban.errors import RefusalError
 from kanban.folders import home, machine_id
@@ -109,11 +108,7 @@ def _copy_of(file: Path) -> Iterator[BaseDatabaseWrapper]:
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(mode=0o700)
     try:
-        with file.open("r+b") as original, (staging / "database").open("wb") as copied:
-            try:
-                fcntl.lockf(original, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Each connection holds a shared one.
-            except (BlockingIOError, PermissionError):
-                raise RefusalError(f"Another process, such as a Tenant Instance, has {file} open. Stop it.") from None
+        with only_opener(file) as original, (staging / "database").open("wb") as copied:
             shutil.copyfileobj(original, copied)
             with contextlib.suppress(FileNotFoundError):
                 shutil.copyfile(f"{file}-wal", staging / "database-wal")

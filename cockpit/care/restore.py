@@ -20,6 +20,7 @@ from kanban.dispatch.health import DAMAGE_NOTE
 from kanban.dispatch.processes import new_mark
 from kanban.errors import RefusalError
 from kanban.folders import home, machine_id, runs_root, secret_in
+from kanban.importers.sequences import last_id, skip_ids_to
 from kanban.teams.moving import follow_data_folder
 from kanban.transaction import write
 from profiles.secrets import digest
@@ -134,16 +135,6 @@ def _take_over(manifest: archive.Manifest, *, got_files: bool) -> None:
                 run.token_digest = run.token_digest and digest(run_token(run.mark))
                 run.save()
         highest = max((int(path.name) for path in runs_root().glob("*") if path.name.isdecimal()), default=0)
-        _skip_run_ids(highest, fleet_restore.most_runs_since(manifest) if manifest.of_cluster else 0)
-
-
-def _skip_run_ids(highest: int, unseen: int) -> None:
-    """A new run that found an old run's folder would take that run's ending for its own."""
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            sequence = "pg_get_serial_sequence('kanban_run', 'id')"
-            cursor.execute(f"SELECT setval({sequence}, GREATEST(nextval({sequence}) + %s, %s))", [unseen, highest])
-            return
-        cursor.execute("UPDATE sqlite_sequence SET seq = MAX(seq, %s) WHERE name = 'kanban_run'", [highest])
-        if not cursor.rowcount:
-            cursor.execute("INSERT INTO sqlite_sequence (name, seq) VALUES ('kanban_run', %s)", [highest])
+        unseen = fleet_restore.most_runs_since(manifest) if manifest.of_cluster else 0
+        # A new run that found an old run's folder would take that run's ending for its own.
+        skip_ids_to(runs.model, max(highest, last_id(runs.model) + unseen))

@@ -1,8 +1,11 @@
 """Having the data to oneself, for a change of schema, a restore or a move."""
 
 import contextlib
+import fcntl
 import time
 from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
 
 import psutil
 from django.db import OperationalError, connection, connections
@@ -31,8 +34,11 @@ def schema_lock() -> Iterator[int]:
 
 @contextlib.contextmanager
 def only_connection() -> Iterator[None]:
-    """Refuses while anything else is connected to PostgreSQL. A web process or worker that starts meanwhile waits."""
-    if connection.vendor != "postgresql":
+    """Refuses while anything else has the database open. On PostgreSQL, a process that starts meanwhile waits."""
+    if connection.vendor == "sqlite":
+        connection.close()
+        with contextlib.suppress(FileNotFoundError), only_opener(Path(connection.settings_dict["NAME"])):
+            pass
         yield
         return
     with schema_lock() as holder:
@@ -49,6 +55,19 @@ def only_connection() -> Iterator[None]:
                 "Stop every web process, worker, Tenant Instance and other client of it. Nothing was changed."
             )
         yield
+
+
+@contextlib.contextmanager
+def only_opener(file: Path) -> Iterator[IO[bytes]]:
+    """A SQLite file, to which this process must have no connection. Each connection holds a shared lock on it."""
+    with file.open("r+b") as opened:
+        try:
+            fcntl.lockf(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            raise RefusalError(
+                f"Another process, such as a Tenant Instance, has {file} open. Stop it. Nothing was changed."
+            ) from None
+        yield opened
 
 
 def refuse_live_runs() -> None:

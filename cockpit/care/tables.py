@@ -12,6 +12,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Field, JSONField, Model
 
 from kanban.errors import RefusalError
+from kanban.importers.sequences import skip_ids_to
 
 Fingerprint = tuple[int, int]  # The number of rows, and the sum of their checksums.
 
@@ -61,8 +62,7 @@ def copy_from(source: BaseDatabaseWrapper) -> None:
                         )
                     copy.write_row(row)
             if model._meta.auto_field:
-                following = [table, model._meta.auto_field.column, last_ids.get(table, 0) + 1]
-                cursor.execute("SELECT setval(pg_get_serial_sequence(%s, %s), %s, false)", following)
+                skip_ids_to(model, last_ids.get(table, 0))
         connection.check_constraints()
 
 

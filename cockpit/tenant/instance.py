@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from django.db import connection
+from django.db import connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
@@ -39,7 +39,8 @@ def prepare(tell: Callable[[str], None]) -> None:
         ensure_current(tell, may_migrate=False)
     except RefusalError as refusal:
         raise RefusalError(f"{refusal} {advice}") from None
-    connection.close()
+    # This connection stays open, so that a restore or a move notices the instance even while it is idle.
+    _restrict(connections["default"])
     connection_created.connect(_restrict)
 
 

@@ -121,6 +121,13 @@ def test_a_refused_restore_changes_nothing_and_an_unfinished_one_holds_commands_
     assert titles(installation) == ["After"]
 
 
+def test_a_restore_is_refused_under_a_tenant_instance_even_an_idle_one(installation):
+    installation.run("backup", "backup.tar.gz")
+    installation.serve(COCKPIT_MODE="tenant")
+    assert "Tenant Instance" in installation.run("restore", "backup.tar.gz", status=1).stderr
+    assert not (installation.home / "set-aside").exists()
+
+
 @pytest.mark.parametrize("fate", ["cloned-again", "moved-on", "still-in-use"])
 def test_a_worktree_comes_back_with_its_commits_and_edits(cockpit, elsewhere, tmp_path, fate):
     origin, clone = tmp_path / "origin", tmp_path / "clone"

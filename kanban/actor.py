@@ -8,7 +8,8 @@ from django.db.models import Q
 from kanban.dispatch.processes import is_in_a_run
 from kanban.errors import ForbiddenError
 from kanban.models import Run
-from profiles.models import Token
+from kanban.prepared import prepared
+from profiles.models import Profile, Token
 from profiles.people import ensure_owner
 from profiles.secrets import digest
 
@@ -28,14 +29,22 @@ _CHAT_PREFIX = "chat:"
 ROUTINE_PREFIX = "routine:"
 CONNECTOR_PREFIX = "connector:"
 
+_owner = prepared(lambda: Profile.objects.filter(is_owner=True).values_list("name", flat=True))
+_run_with_token = prepared(lambda hashed: Run.objects.filter(token_digest=hashed))
+
 
 def founder(name: str) -> Actor:
     return Actor("founder", name)
 
 
+def owner_name() -> str:
+    """Empty if there is none yet."""
+    return next(iter(_owner()), "")
+
+
 def named(actor: Actor) -> Actor:
     """The local command line has no name until it needs one, and then takes the owner's."""
-    return actor if actor.name else founder(ensure_owner().name)
+    return actor if actor.name else founder(owner_name() or ensure_owner().name)
 
 
 def agent_of(run: Run) -> Actor:
@@ -52,7 +61,7 @@ def is_chat(author: str) -> bool:
 
 def bearer_of(token: str) -> Actor:
     hashed = digest(token)
-    if run := Run.objects.filter(token_digest=hashed).first():
+    for run in _run_with_token(hashed):
         return agent_of(run)
     if held := Token.objects.filter(Q(for_chat=True) | Q(profile__user__is_active=True), digest=hashed).first():
         return chat_of(held.profile_id) if held.for_chat else founder(held.profile_id)

@@ -28,11 +28,6 @@ def make_founder(name: str) -> Profile:
     return profile
 
 
-def owner_name() -> str:
-    """Empty if there is none yet."""
-    return Profile.objects.filter(is_owner=True).values_list("name", flat=True).first() or ""
-
-
 def ensure_owner() -> Profile:
     if owner := Profile.objects.filter(is_owner=True).first():
         return owner

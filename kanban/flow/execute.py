@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from functools import cache
 
-from django.db.models import Max, Q
+from django.db.models import Q
 from django.utils import timezone
 
 from kanban.actor import Actor, agent_of, founder, named
@@ -13,7 +13,7 @@ from kanban.flow import chats
 from kanban.flow.command import CardCommand, Command, Reply
 from kanban.flow.fields import is_free_text
 from kanban.lifecycle import wormholes
-from kanban.lifecycle.events import record
+from kanban.lifecycle.events import record, update
 from kanban.lifecycle.limits import LimitError
 from kanban.lifecycle.results import record_result
 from kanban.models import Card, Comment, Question, Receipt, Result, Run
@@ -27,6 +27,15 @@ from profiles import people
 from profiles.secrets import digest
 
 _receipts = prepared(lambda key, claim: Receipt.objects.filter(Q(key=key) | Q(key=claim)))
+_run = prepared(lambda run: Run.objects.filter(id=run).select_related("card", "board"))
+_open_questions = prepared(
+    lambda card: Question.objects.filter(wormhole__card=card, wormhole__closed_at=None).values_list("id", flat=True)
+)
+_unseen_comments = prepared(
+    lambda card, run: Comment.objects.filter(
+        card=card, id__gt=Run.objects.filter(id=run).values("comments_seen")
+    ).exclude(run=run)[:20]
+)
 
 
 def execute(command: Command, actor: Actor, *, seen: str = "", request_key: str = "") -> Reply:
@@ -61,13 +70,12 @@ def bound_key(key: str, request: object) -> str:
 
 def fingerprint(card: Card) -> str:
     """What a founder's decision rests on. If any of it changes, their form is stale."""
-    questions = Question.objects.filter(wormhole__card=card, wormhole__closed_at=None)
     facts = {
         "status": card.status,
         "owner": card.assignee_id or "nobody",
         "commit": card.commit[:12] or "none",
         "round": card.rounds,
-        "questions": questions.aggregate(newest=Max("id"))["newest"],
+        "questions": max(_open_questions(card.id), default=None),
     }
     return json.dumps(facts)
 
@@ -142,13 +150,13 @@ def _identify(command: Command, actor: Actor) -> Actor:
     if actor.run is None:
         return actor
     # Read again under the lock: a founder may have stopped the run since its token was checked.
-    run = Run.objects.select_related("card", "board").get(id=actor.run.id)
+    (run,) = _run(actor.run.id)
     if run.stopped_by or run.closed_at or run.ended_at:
         raise ForbiddenError(
             f"This run of {run.card_id or run.conversation_id} has been stopped, and can do nothing more. Exit now."
         )
     if command.writes:
-        Run.objects.filter(id=run.id).update(heartbeat_at=timezone.now())
+        update(run, heartbeat_at=timezone.now())
     return agent_of(run)
 
 
@@ -203,10 +211,9 @@ def _open_wormhole(error: LimitError, actor: Actor) -> None:
 
 
 def _deliver_comments(run: Run) -> tuple[str, ...]:
-    mine = Run.objects.filter(id=run.id)
-    comments = list(Comment.objects.filter(card=run.card_id, id__gt=mine.values("comments_seen")).exclude(run=run)[:20])
+    comments = _unseen_comments(run.card_id, run.id)
     if comments:
         with write():
-            mine.update(comments_seen=comments[-1].id)
+            update(run, comments_seen=comments[-1].id)
             record(run.own_card, agent_of(run), "comments_delivered", count=len(comments))
     return tuple(map(quote_comment, comments))

@@ -1,13 +1,12 @@
 """What `cockpit kanban` reads about cards, in Hermes's shapes."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from django.db.models import Count
+from django.db.models import Count, F, OrderBy
 from pydantic import Field, model_validator
 
-from kanban.actor import Actor
+from kanban.actor import Actor, owner_name
 from kanban.errors import NotFoundError, UsageError
 from kanban.flow import attachments, reading
 from kanban.flow.command import CardCommand, Command, Reply
@@ -19,20 +18,20 @@ from kanban.queries.context import context_for
 from kanban.queries.lookup import find_board
 from kanban.queries.run_logs import log_of
 from profiles.models import Profile
-from profiles.people import owner_name, time_zone_of
+from profiles.people import time_zone_of
 
 Order = Literal["priority", "priority-desc", "created", "created-desc", "status", "assignee", "title", "updated"]
 
-# Each refines the order of creation. As in Hermes, `priority-desc` puts the lowest first.
-_SORT_KEYS: dict[Order, Callable[[int, documents.Document], Any]] = {
-    "priority": lambda age, card: -card["priority"],
-    "priority-desc": lambda age, card: card["priority"],
-    "created": lambda age, card: age,
-    "created-desc": lambda age, card: -age,
-    "status": lambda age, card: card["status"],
-    "assignee": lambda age, card: card["assignee"] or "",
-    "title": lambda age, card: card["title"],
-    "updated": lambda age, card: (-(card["started_at"] or 0), -age),
+# As in Hermes, `priority-desc` puts the lowest first.
+_ORDERS: dict[Order, tuple[str | OrderBy, ...]] = {
+    "priority": ("-priority", "created_at"),
+    "priority-desc": ("priority", "created_at"),
+    "created": ("created_at",),
+    "created-desc": ("-created_at",),
+    "status": ("status", "created_at"),
+    "assignee": (F("assignee_id").asc(nulls_first=True), "created_at"),
+    "title": ("title", "created_at"),
+    "updated": (F("started_at").desc(nulls_last=True), "-created_at"),
 }
 
 
@@ -51,13 +50,7 @@ class SortedCards(reading.ListCards):
             if self.assignee:
                 raise UsageError("Choose one of --mine and --assignee.")
             wanted["assignee"] = actor.name or owner_name() or None
-        if self.sort is None:
-            return reading.ListCards.from_values(wanted).run(actor)
-        found = {card["id"]: card for card in reading.ListCards.from_values(wanted | {"limit": None}).run(actor).data}
-        by_age = find_board(self.board, actor).cards.order_by("created_at").values_list("id", flat=True)
-        aged, key = [(age, found[each]) for age, each in enumerate(by_age) if each in found], _SORT_KEYS[self.sort]
-        listed = [card for _, card in sorted(aged, key=lambda pair: key(*pair))][: self.limit]
-        return Reply(texts.card_table(listed), listed)
+        return reading.ListCards.from_values(wanted).in_order(actor, *_ORDERS[self.sort or "priority"])
 
 
 class Reading(CardCommand):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, PrivateAttr
 
-from kanban.actor import Actor
+from kanban.actor import Actor, owner_name
 from kanban.errors import NotFoundError, RefusalError, UsageError
 from kanban.flow.command import Command, Reply
 from kanban.flow.fields import Arg, FilledText, Name, Switch
@@ -16,7 +16,6 @@ from kanban.notifications.needs import KINDS
 from kanban.queries.documents import epoch
 from kanban.queries.texts import table
 from kanban.visits import newest_event
-from profiles.people import owner_name
 
 MAX_DESTINATIONS = 10
 

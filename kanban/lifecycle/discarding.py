@@ -7,7 +7,10 @@ from kanban.lifecycle.events import update
 from kanban.lifecycle.moves import move
 from kanban.models import Card, Lane, Resume, Status
 from kanban.models.card import UNARCHIVED, UNFINISHED, CrewStep
+from kanban.prepared import prepared
 from kanban.teams import specs
+
+_status = prepared(lambda card: Card.objects.filter(id=card).values_list("status", flat=True))
 
 
 def discard(card: Card, actor: Actor) -> None:
@@ -20,7 +23,7 @@ def discard(card: Card, actor: Actor) -> None:
         update(card.reworks, resume=Resume.GATES, needs_review=True)
     # Top first, so that no card above is released by the end of one below.
     for each in dict.fromkeys([card, *owned, *served, *card.review_cards.filter(status__in=UNARCHIVED)]):
-        each.refresh_from_db(fields=["status"])
+        (each.status,) = _status(each.id)  # Discarding the one before may have moved it.
         wormholes.close(each, actor, grant=False)
         move(each, Status.ARCHIVED, actor, "discarded", cancelled=True)
         enqueue("free_workspace", each, drop=False)

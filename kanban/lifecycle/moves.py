@@ -19,6 +19,7 @@ from kanban.prepared import prepared
 FRESH_ATTEMPTS: dict[str, Any] = {"attempts": 0, "tried": [], "not_before": None}
 _MATTERS_TO_CHILDREN = FINISHED | {Status.REVIEW}
 _children = prepared(lambda card: Card.objects.filter(parent_links__parent=card).select_related("assignee"))
+_a_subcard = prepared(lambda card: Card.objects.filter(under=card).values_list("id")[:1])
 
 
 def move(
@@ -80,10 +81,13 @@ def queue(
 ) -> None:
     for name, value in changes.items():
         setattr(card, name, value)
-    status = queued_status(card)
+    _queue_in(queued_status(card), card, actor, kind, run=run, says=says, **changes)
+
+
+def _queue_in(status: Status, card: Card, actor: Actor, kind: str, **details: Any) -> None:
     if status == Status.REVIEW:
-        changes["resume"] = Resume.WORK
-    move(card, status, actor, kind, run=run, says=says, **changes)
+        details["resume"] = Resume.WORK
+    move(card, status, actor, kind, **details)
 
 
 def give_back(
@@ -101,7 +105,7 @@ def reconsider(card: Card) -> None:
     """Puts a queued card where its parents now say that it belongs."""
     if card.status in (Status.TODO, Status.READY) and (status := queued_status(card)) != card.status:
         kinds = {Status.READY: "promoted", Status.REVIEW: "review_requested", Status.TRIAGE: "parked"}
-        queue(card, DISPATCHER, kinds.get(status, "dependency_wait"))
+        _queue_in(status, card, DISPATCHER, kinds.get(status, "dependency_wait"))
 
 
 def _reconsider_children(card: Card) -> None:
@@ -115,6 +119,8 @@ def _reconsider_children(card: Card) -> None:
 
 def halt_subcards(card: Card, actor: Actor) -> None:
     """After a founder stops a card, the work under it stops too. It goes on when the card next moves."""
+    if not _a_subcard(card.id):
+        return
     unfinished = list(card.descendants.filter(status__in=UNFINISHED, assignee__isnull=False))
     if unfinished:
         update(card, halts_subcards=True)

@@ -50,6 +50,7 @@ class Command(BaseModel):
     group: ClassVar[str] = "flow"
     verb: ClassVar[str] = ""  # Empty on a base class, which is no command itself.
     writes: ClassVar[bool] = True
+    deletes_files: ClassVar[bool] = False  # Without `writes`: it works outside the lock, and is still no read.
     open_to_runs: ClassVar[bool] = False
 
     by: Annotated[Name | None, Arg("The founder who acts. It must match the credential.", in_form=False)] = None

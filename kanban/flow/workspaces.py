@@ -69,6 +69,7 @@ class CollectGarbage(Command):
 
     verb = "gc"
     writes = False  # Its work is on files, so it takes the write lock itself, briefly.
+    deletes_files = True
 
     board: Annotated[fields.Name | None, Arg("One board. Left out, it means all.", picks="board")] = None
     dry_run: Annotated[bool, Arg("Only say what would go.")] = False

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.care.support import HeldRun, git
+from tests.importers.homes import HermesBoard
 from tests.support.api import Api
 from tests.support.cluster import Cluster
 from tests.support.cockpit import COCKPIT, eventually
@@ -88,6 +89,8 @@ def test_an_installation_moves_with_everything_and_its_folder_becomes_a_worker(c
 def test_a_move_that_is_killed_leaves_an_empty_database_and_can_be_repeated(installation, target):
     installation.run("flow", "create-board", "main")
     card = installation.card("Kept")
+    installation.query("DELETE FROM sqlite_sequence WHERE name = 'kanban_run'")
+    installation.query("INSERT INTO sqlite_sequence VALUES ('kanban_run', 40)")
     alone = {"DATABASE_URL": target.env["DATABASE_URL"]}
     with subprocess.Popen([COCKPIT, "move"], env=installation.env | alone) as moving:
         writing = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL"
@@ -99,6 +102,11 @@ def test_a_move_that_is_killed_leaves_an_empty_database_and_can_be_repeated(inst
     assert "--files-only" in installation.run("move", env=alone).stdout
     assert target.query("SELECT id FROM kanban_card") == [(card,)]
     assert target.query("SELECT 1 FROM kanban_cluster") == []
+    with contextlib.closing(HermesBoard(installation.root / "hermes")) as hermes:
+        hermes.card(1)
+        hermes.run(1)
+    installation.run("import", "hermes", hermes.root, env=alone)
+    assert target.query("SELECT id FROM kanban_run") == [(41,)]
     installation.run("move", "--files-only", env=target.env)
     assert target.query("SELECT signing_key FROM kanban_cluster") == [
         ((installation.home / "signing.key").read_text(),)

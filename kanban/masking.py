@@ -37,9 +37,11 @@ Span = tuple[int, int]
 class Masker:
     def __init__(self, secrets: tuple[bytes, ...] = ()) -> None:
         self.secrets = secrets
+        signs = (b"://", _KEY_HEADER_END, *(shape[0] for shape in _SHAPES), *secrets)
+        self._signs = [sign.decode(errors="replace") for sign in signs]  # Every secret holds one of these.
 
     def text(self, text: str) -> str:
-        if len(text) < len(MASK):
+        if len(text) < len(MASK) or not any(map(text.__contains__, self._signs)):
             return text
         data = text.encode(errors="surrogatepass")
         spans = self.spans(data)

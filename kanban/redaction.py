@@ -15,7 +15,7 @@ from profiles.models import Variable
 # Masking a shorter value would garble ordinary words.
 SHORTEST_SECRET = 12
 SHORTEST_NAMED_SECRET = 8
-_NAMES_A_SECRET = re.compile("KEY|TOKEN|SECRET|PASS", re.IGNORECASE)
+_NAMES_A_SECRET = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|DSN", re.IGNORECASE)
 
 # Arguments that the product runs, opens or compares, and that would stop working if they were changed.
 VERBATIM = frozenset(
@@ -39,9 +39,12 @@ _FILE_LISTS = ("artifacts", "artifact_paths")
 _secret_variables = prepared(lambda: Variable.objects.filter(secret=True).values_list("name", "value"))
 
 
-def masker() -> Masker:
-    """For the secret variables of every profile as they are now, and the usual shapes of keys."""
-    return _masker_of(tuple(_secret_variables()))
+def masker(also: Iterable[tuple[str, str]] = ()) -> Masker:
+    """For the secret variables of every profile as they are now, and the usual shapes of keys.
+
+    `also` are further variables, which are secret if their names say so.
+    """
+    return _masker_of((*_secret_variables(), *(each for each in also if _NAMES_A_SECRET.search(each[0]))))
 
 
 def redact(value: Any, using: Masker) -> Any:

@@ -1,25 +1,22 @@
 """Running the checks. One that fails or hangs becomes a finding, and no finding holds a secret."""
 
-import contextlib
 import os
 import re
 import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 from django.conf import settings
 from django.db import DatabaseError
 
 from cockpit.doctor import cards, engines, hermes, hosting, machine, repositories
 from cockpit.doctor.findings import Check, Finding, Probe, fault, ok, warning
-from profiles.models import Variable
+from kanban.masking import Masker
+from kanban.redaction import masker
 
 PATIENCE_SECONDS = 25.0
-_SHORTEST_SECRET = 6
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|DSN", re.IGNORECASE)
-_SECRET_SHAPES = (r"(?<=://)[^/\s]+(?=@)", r"\b[a-z]+_[0-9a-f]{64}\b", r"\b(?:sk-|gh[pousr]_|github_pat_)[\w-]{16,}")
+_SIGN_IN = re.compile(r"(?<=://)[^/\s]+(?=@)")
 
 
 @dataclass(frozen=True)
@@ -90,14 +87,10 @@ def _begin(step: Finding | Probe) -> Callable[[float], list[Finding]]:
 
 
 def _masker() -> Callable[[str], str]:
-    values = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
-    values += [settings.SECRET_KEY, str(settings.DATABASES["default"].get("PASSWORD", ""))]
-    with contextlib.suppress(DatabaseError):
-        # Variables are secret by default, and a fix must still be able to name Hermes's folder.
-        values += (
-            Variable.objects.filter(secret=True)
-            .exclude(name__in=("HOME", "HERMES_HOME", "PATH"))
-            .values_list("value", flat=True)
-        )
-    keys = sorted({value for value in values if len(value) >= _SHORTEST_SECRET}, key=len, reverse=True)
-    return partial(re.compile("|".join([*map(re.escape, keys), *_SECRET_SHAPES])).sub, "[secret]")
+    """Findings get pasted to others, so the server's own secrets go too, and whatever signs in to an address."""
+    own = {"SECRET_KEY": settings.SECRET_KEY, "PASSWORD": str(settings.DATABASES["default"].get("PASSWORD", ""))}
+    try:
+        using = masker(also=[*os.environ.items(), *own.items()])
+    except DatabaseError:
+        using = Masker()
+    return lambda text: _SIGN_IN.sub("[secret]", using.text(text))

@@ -48,6 +48,11 @@ class Tool:
         """As Hermes registers it."""
         return {"name": self.name, "description": self.description, "parameters": self.schema}
 
+    @property
+    def only_reads(self) -> bool:
+        """An editor may call such a tool without asking."""
+        return not (self.command.writes or self.command.deletes_files)
+
     @cached_property
     def description(self) -> str:
         text = self.command.describe()

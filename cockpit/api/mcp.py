@@ -47,7 +47,7 @@ def _offered(actor: Actor) -> list[types.Tool]:
             name=tool.name,
             description=tool.description,
             input_schema=tool.schema,
-            annotations=types.ToolAnnotations(read_only_hint=not tool.command.writes),
+            annotations=types.ToolAnnotations(read_only_hint=tool.only_reads),
         )
         for tool in offered_to(actor)
     ]

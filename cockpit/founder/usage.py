@@ -5,8 +5,9 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from cockpit.access import actor_of
+from kanban.flow.cooldowns import ListCooldowns
 from kanban.flow.execute import execute
-from kanban.flow.spending import ListCooldowns, ShowUsage
+from kanban.flow.spending import ShowUsage
 from kanban.models import Run
 from kanban.queries.usage import period_start, totals, totals_by
 

@@ -12,7 +12,6 @@ from kanban.actor import Actor
 from kanban.durations import format_duration, parse_duration
 from kanban.errors import NotFoundError
 from kanban.flow.command import Command, Reply
-from kanban.flow.cooldowns import ListCooldowns  # noqa: F401
 from kanban.flow.fields import Arg, CardId, Line, Name, PositiveCount
 from kanban.lifecycle import limits, wormholes
 from kanban.lifecycle.events import record_general

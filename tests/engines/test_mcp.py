@@ -47,6 +47,7 @@ def test_a_founders_token_works_the_board_as_them_until_it_is_revoked(cockpit):
     offered = editor.tools()
     assert offered["kanban_show"].annotations.read_only_hint
     assert not offered["kanban_finalize"].annotations.read_only_hint
+    assert not offered["kanban_gc"].annotations.read_only_hint
     card = editor.call("kanban_create", title="From the editor ✓")["id"]
     shown = Editor(cockpit, made["token"], "legacy").call("kanban_show", task_id=card)
     assert (shown["task"]["title"], shown["task"]["created_by"]) == ("From the editor ✓", "cofounder")

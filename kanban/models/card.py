@@ -175,6 +175,7 @@ class Card(models.Model):
 
     class Meta:
         indexes = [
+            models.Index(fields=["board", "lane", "status", "-moved_at"], name="card_by_move"),
             models.Index(fields=["board", "lane", "status", "-priority", "created_at"], name="card_column"),
             models.Index(fields=["board", "lane", "status", "assignee"], name="card_counts"),
             models.Index(fields=["status", "assignee", "-priority", "created_at"], name="card_by_status"),
@@ -184,7 +185,15 @@ class Card(models.Model):
                 name="card_queue",
             ),
             models.Index(fields=["assignee", "status"], name="card_by_owner"),
-            models.Index(fields=["tenant", "status", "-moved_at"], name="card_by_tenant"),
+            # A portal counts its tenant's cards here, and finds those delivered last, without reading their rows.
+            models.Index(
+                fields=[
+                    *("tenant", "status", "-title_shared", "-moved_at"),
+                    *("board", "lane", "cancelled", "reviews", "reworks"),
+                ],
+                condition=Q(tenant__isnull=False),
+                name="card_by_tenant",
+            ),
             models.Index(
                 fields=["tenant", "board", "lane", "status"], condition=Q(tenant__isnull=False), name="card_mirror"
             ),

@@ -34,7 +34,7 @@ class HostedApp(models.Model):
     """A ticket's running copy. Commands write what is wanted; the job `host` makes it so, and writes what it saw."""
 
     card = models.OneToOneField(Card, models.CASCADE, primary_key=True, related_name="hosted_app")
-    status = models.CharField(max_length=8, choices=AppStatus, default=AppStatus.STOPPED)
+    status = models.CharField(max_length=8, choices=AppStatus, default=AppStatus.STOPPED, db_index=True)
     stop_reason = models.TextField(blank=True)
     started_at = models.DateTimeField(null=True)
     active_at = models.DateTimeField(default=timezone.now)

@@ -23,3 +23,9 @@ class Landing(models.Model):
     pushed = models.BooleanField(null=True)  # Null when the repository has no remote.
     url = models.URLField(max_length=500, blank=True)
     detail = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state"], name="landing_by_state"),
+            models.Index(fields=["state"], condition=models.Q(pushed=False), name="landing_unpushed"),
+        ]

@@ -30,7 +30,7 @@ class Plan(models.Model):
     """A proposed graph of cards. Nothing in it exists on the board until a founder accepts its newest revision."""
 
     id = models.CharField(primary_key=True, max_length=10, default=new_plan_id)
-    board = models.ForeignKey(Board, models.CASCADE, related_name="plans")
+    board = models.ForeignKey(Board, models.CASCADE, related_name="plans", db_index=False)
     card = models.ForeignKey(Card, models.CASCADE, null=True, related_name="plans")  # The original, if it has one.
     tenant = models.CharField(max_length=64, blank=True)  # For a plan with no original.
     title = models.CharField(max_length=300)
@@ -57,6 +57,10 @@ class Plan(models.Model):
     made = models.JSONField(default=dict)  # The id of each card, by its key.
 
     class Meta:
+        indexes = [
+            models.Index(fields=["board", "state"], name="plan_by_board"),
+            models.Index(fields=["created_at"], name="plan_by_time"),
+        ]
         constraints = [
             models.CheckConstraint(condition=Q(state__in=PlanState.values), name="known_plan_state"),
             models.UniqueConstraint(fields=["card"], condition=Q(state__in=OPEN_STATES), name="one_open_plan_per_card"),

@@ -20,7 +20,7 @@ class Share(models.Model):
     """An update, or a file with an optional note. If the card moves to another tenant, this does not go with it."""
 
     key = models.CharField(primary_key=True, max_length=16, default=new_share_key)
-    card = models.ForeignKey(Card, models.CASCADE, related_name="shares")
+    card = models.ForeignKey(Card, models.CASCADE, related_name="shares", db_index=False)
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+", db_index=False)
     text = models.TextField(blank=True)
     attachment = models.ForeignKey(Attachment, models.CASCADE, null=True, related_name="shares")
@@ -28,7 +28,10 @@ class Share(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["tenant", "-created_at"], name="share_by_tenant")]
+        indexes = [
+            models.Index(fields=["tenant", "-created_at"], name="share_by_tenant"),
+            models.Index(fields=["card", "tenant", "-created_at"], name="share_by_card"),
+        ]
         constraints = [
             models.CheckConstraint(condition=~Q(text="") | Q(attachment__isnull=False), name="share_is_not_empty")
         ]

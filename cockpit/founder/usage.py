@@ -8,8 +8,7 @@ from cockpit.access import actor_of
 from kanban.flow.cooldowns import ListCooldowns
 from kanban.flow.execute import execute
 from kanban.flow.spending import ShowUsage
-from kanban.models import Run
-from kanban.queries.usage import period_start, totals, totals_by
+from kanban.queries.usage import period_start, runs_since, totals, totals_by
 
 _PERIODS = {"day": "Today", "month": "This month", "total": "All time"}
 
@@ -19,7 +18,7 @@ def page(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
     period = request.GET.get("period", "")
     period = period if period in _PERIODS else "month"
-    runs = Run.objects.exclude(engine="").filter(started_at__gte=period_start(period))
+    runs = runs_since(period_start(period))
     tables = {column: sorted(totals_by(column, runs).items()) for column in ("board", "profile")}
     budgets = execute(ShowUsage(period="day", limit=1), actor).data["budgets"]
     cooldowns = execute(ListCooldowns(), actor).data

@@ -143,7 +143,7 @@ class Assignees(Command):
     def run(self, actor: Actor) -> Reply:
         cards = find_board(self.board, actor).cards.filter(status__in=UNARCHIVED)
         counts = defaultdict[str, dict[str, int]](dict)
-        for name, status, count in cards.values_list("assignee", "status").annotate(n=Count("*")).order_by("status"):
+        for status, name, count in cards.values_list("status", "assignee").annotate(n=Count("*")).order_by("status"):
             counts[name][status] = count
         listed: list[documents.Document] = [
             {"name": name, "on_disk": bool(engine), "counts": counts[name], "engine": engine or None}

@@ -2,16 +2,19 @@
 
 from typing import Annotated, Any
 
+from django.db.models import Q
 from pydantic import Field
 
 from kanban.actor import Actor
 from kanban.flow.command import Command, Reply
 from kanban.flow.fields import Arg, BoardSlug, CardId, Name, StatusName
-from kanban.models import Event
+from kanban.models import Card, Event
 from kanban.queries import documents
 from kanban.queries.lookup import find_board, find_card, visible_cards
+from kanban.queries.unindexed import unindexed
 
 MAX_PAGE = 500
+MOST_SORTED = 5000
 
 
 class _Paged(Command):
@@ -40,7 +43,11 @@ class CardPages(_Paged):
 
     def run(self, actor: Actor) -> Reply:
         wanted = self.model_dump(include={"assignee", "status", "tenant"}, exclude_none=True)
-        cards = visible_cards(actor).filter(board=find_board(self.board, actor), id__gt=self.cursor or "", **wanted)
+        wanted["board"] = find_board(self.board, actor)
+        # A few are found by an index and sorted. Many are met sooner by walking all cards in the order of their ids.
+        found = Card.objects.filter(**wanted)
+        chosen = unindexed(**wanted) if found[MOST_SORTED:].exists() else Q(id__in=found.values("id"))
+        cards = visible_cards(actor).filter(chosen, id__gt=self.cursor or "")
         return self.page(documents.card_documents(cards.order_by("id")[: self.limit + 1]), self.cursor)
 
 

@@ -13,7 +13,7 @@ from kanban.flow.command import CardCommand, Command, Reply
 from kanban.flow.fields import Arg, BoardSlug, Name, StatusName
 from kanban.lifecycle.relations import related_to
 from kanban.machines import placement
-from kanban.models import Card, Comment, Event, Landing, Link, Run, Status
+from kanban.models import Card, Comment, Event, Landing, Lane, Link, Run, Status
 from kanban.models.card import UNARCHIVED
 from kanban.prepared import prepared
 from kanban.queries import documents, texts
@@ -118,7 +118,7 @@ class ListCards(Command):
         wanted = self.model_dump(include={"assignee", "status", "tenant", "lane"}, exclude_none=True)
         cards = visible_cards(actor).filter(board=find_board(self.board, actor), **wanted)
         if not (self.include_archived or self.status):
-            cards = cards.filter(status__in=UNARCHIVED)
+            cards = cards.filter(lane__in=Lane.values, status__in=UNARCHIVED)  # The indexes name the lane first.
         listed = documents.card_documents(cards.order_by(*order)[: self.limit])
         return Reply(texts.card_table(listed), listed)
 

@@ -19,7 +19,7 @@ from kanban.models import Allowance, Board, Budget, Card, Question, Run
 from kanban.queries.documents import Document
 from kanban.queries.lookup import find_board, find_card, find_profile
 from kanban.queries.texts import table
-from kanban.queries.usage import Totals, describe_amount, period_start, runs_of, totals, totals_by
+from kanban.queries.usage import Totals, describe_amount, period_start, runs_of, runs_since, totals, totals_by
 
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6}
 _MAX_AMOUNT = 10**13
@@ -146,23 +146,23 @@ class ShowUsage(Command):
         return Reply(text, {"total": _totals_document(whole), "rows": listed, "budgets": states})
 
     def _chosen(self, actor: Actor) -> tuple[QuerySet[Run], QuerySet[Budget]]:
-        runs = Run.objects.all()
+        runs = runs_since(start := period_start(self.period))
         budgets = Budget.objects.exclude(card__status="archived").select_related("card")
         if self.card:
             card = find_card(self.card, actor)
             cards = Card.objects.filter(Q(id=card.id) | Q(id__in=card.descendants))
-            runs = runs_of(card)
+            runs = runs_of(card).filter(started_at__gte=start)
             budgets = budgets.filter(
                 Q(card__in=cards) | Q(board=card.board_id) | Q(profile__name=card.assignee_id or "")
             )
         elif self.board:
             board = find_board(self.board, actor)
-            runs = runs.filter(board=board)
+            runs = board.runs.filter(started_at__gte=start)
             budgets = budgets.filter(Q(board=board) | Q(card__board=board) | Q(profile__isnull=False))
         if self.profile:
             runs = runs.filter(profile=find_profile(self.profile).name)
             budgets = budgets.filter(Q(profile=self.profile) | Q(profile=None))
-        return runs.filter(started_at__gte=period_start(self.period)), budgets
+        return runs, budgets
 
 
 def _totals_in_words(used: Totals) -> list[object]:

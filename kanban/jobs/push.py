@@ -19,7 +19,7 @@ def run(job: Job) -> None:
             base.fetch()
             base.push(base.tip(), base.branch)
             base.fetch()
-        merged.notice_pushed(Landing.objects.filter(pushed=False).select_related("card__board"))
+        merged.notice_pushed(Landing.objects.filter(pushed=False).prefetch_related("card__board"))
         landing = own.first()
         if landing and not base.repository.contains(base.tip(), landing.merge_commit):
             raise WorkspaceError(f"{base.branch} was pushed, but no longer has the merge {landing.merge_commit[:12]}.")

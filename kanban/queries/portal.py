@@ -9,8 +9,9 @@ from django.db.models import BooleanField, Count, ExpressionWrapper, Q, QuerySet
 from django.utils.text import slugify
 
 from kanban.models import Attachment, Card, Lane, PortalBrand, Share, Status
-from kanban.models.card import FINISHED
+from kanban.models.card import FINISHED, UNARCHIVED
 from kanban.prepared import among, prepared
+from kanban.queries.unindexed import unindexed
 from kanban.queries.workbench import STEP_OF_A_REVIEW
 from profiles.models import Tenant
 
@@ -127,9 +128,10 @@ def portal(tenant: str, *, board: str | None = None, lane: str | None = None, on
 
     scope = _Scope(board, lane)
     counts, promised = dict.fromkeys(_STAGE_NAMES, 0), 0
-    for status, supporting, count in _counts(tenant, scope=scope):
-        counts[_stage(status, supporting)] += count
-        promised += 0 if supporting else count
+    for status, count, supporting in _counts(tenant, scope=scope):
+        counts[_stage(status, supporting=True)] += supporting
+        counts[_stage(status, supporting=False)] += count - supporting
+        promised += count - supporting
     rows = {
         name: _in_stage(tenant, scope=scope, stage=name, window=window(name, SHOWN)) if count else []
         for name, count in counts.items()
@@ -187,7 +189,9 @@ def _cards(tenant: str, scope: _Scope = _WHOLE) -> QuerySet[Any]:
     """Each says whether it is `supporting`."""
     visible = Card.objects.filter(tenant=tenant, board__private=False, board__archived=False, cancelled=False)
     needed = visible.only("title", "title_shared", "status", "created_at", "moved_at")
-    return needed.filter(**scope.lookups()).annotate(supporting=ExpressionWrapper(_SUPPORTING, BooleanField()))
+    return needed.filter(unindexed(**scope.lookups())).annotate(
+        supporting=ExpressionWrapper(_SUPPORTING, BooleanField())
+    )
 
 
 def _shares(tenant: str, scope: _Scope = _WHOLE) -> QuerySet[Share]:
@@ -212,7 +216,9 @@ def _stage(status: str, supporting: bool) -> str:
 _tenant = prepared(lambda slug: Tenant.objects.filter(slug=slug))
 _brand_names = prepared(lambda tenant: _brands(tenant).values_list("name", "logo_version"))
 _counts = prepared(
-    lambda tenant, *, scope: _cards(tenant, scope).values_list("status", "supporting").annotate(Count("id"))
+    lambda tenant, *, scope: (
+        _cards(tenant, scope).values_list("status").annotate(all=Count("*"), steps=Count("status", filter=_SUPPORTING))
+    )
 )
 
 
@@ -242,9 +248,13 @@ def _newest_shares(tenant: str, *, scope: _Scope, window: range, files: bool | N
 
 @prepared
 def _newest_by(tenant: str, *, scope: _Scope, time: str) -> QuerySet[Card, Any]:
-    """A card's last move is shown only once it is delivered."""
+    """A card's last move is shown only once it is delivered. All the moments of one delivered earlier are too old."""
     named = _cards(tenant, scope).filter(title_shared=True).exclude(_SUPPORTING)
-    dated = named.filter(status=Status.ARCHIVED) if time == "moved_at" else named.exclude(**{time: None})
+    delivered = named.filter(status=Status.ARCHIVED).order_by("-title_shared", "-moved_at", "id")[:MOMENTS_SHOWN]
+    recent = Q(id__in=delivered.values("id"))
+    if time != "moved_at":
+        recent |= Q(id__in=named.filter(status__in=UNARCHIVED).values("id"))
+    dated = Card.objects.filter(recent).exclude(**{time: None})
     return dated.order_by(f"-{time}", "id").values_list(time, "title")[:MOMENTS_SHOWN]
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 
 from kanban.models import Board, Card, Status
+from kanban.queries.unindexed import unindexed
 
 _NAMED = 10
 
@@ -12,7 +13,9 @@ _NAMED = 10
 def summary(board: Board, since: datetime | None) -> str:
     cards = Card.objects.filter(board=board)
     sections = {
-        "Finished": cards.filter(completed_at__gt=since or board.created_at, cancelled=False),
+        "Finished": Card.objects.filter(
+            unindexed(board=board), completed_at__gt=since or board.created_at, cancelled=False
+        ),
         "Under way": cards.filter(status__in=(Status.RUNNING, Status.WITH_HUMAN)),
         "Waiting for a slot or a parent": cards.filter(status__in=(Status.READY, Status.TODO)),
         "Blocked or in review": cards.filter(Q(status=Status.BLOCKED) | Q(status=Status.REVIEW)),

@@ -12,6 +12,7 @@ from kanban.jobs import enqueue
 from kanban.models import Invite, Job, Organization, Receipt, Role, ShareLink
 from kanban.transaction import write
 from kanban.workspaces.collecting import expire_run_folders
+from kanban.workspaces.removal import empty_trash
 from profiles.models import Cooldown, EngineName, SignInLink
 
 
@@ -35,4 +36,5 @@ def run(job: Job) -> timedelta:
     expire_run_folders()
     attachments.sweep()
     attachments.sweep_stored()
+    empty_trash()
     return timedelta(hours=6)

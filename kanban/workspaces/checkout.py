@@ -8,7 +8,7 @@ import shutil
 import time
 from pathlib import Path
 
-from kanban.workspaces.removal import remove_tree
+from kanban.workspaces.removal import remove_tree, throw_away
 from kanban.workspaces.repository import Repository
 
 _WHOLE = "cockpit-whole"
@@ -45,27 +45,28 @@ class Checkout:
         record = self._record()
         return self.has_files and (record is None or (record / _WHOLE).exists())
 
-    def ensure(self, commit: str, branch: str = "") -> None:
-        """Files that were worked on are never replaced. With no branch, a new checkout is detached."""
+    def ensure(self, commit: str, branch: str = "") -> bool:
+        """True if it is new, and then with no branch it is detached. Files that were worked on are never replaced."""
         if not self.holds_work:
             self.remove()
             self._add(self.path, commit, branch)
             self.git("reset", "--quiet", "--hard")
             self.note(_WHOLE).touch()
-            return
+            return True
         record = self._record() or self._register_again(commit, branch)
         self._link_to(record)
         clear_stale_locks(*record.glob("*.lock"))
         if self.repository.attempt("rev-parse", "--git-dir", cwd=self.path).status:
             remove_tree(record)
             self._link_to(self._register_again(commit, branch))
+        return False
 
     def remove(self) -> None:
         """Only this checkout: `git worktree prune` would also forget the user's that are on an absent disk."""
         record = self._record()
         if record:
             (record / _WHOLE).unlink(missing_ok=True)
-        remove_tree(self.path)
+        throw_away(self.path)
         if record:
             remove_tree(record)
 

@@ -124,9 +124,10 @@ def save_work(work: Card, repository: Repository, tip: str) -> tuple[Checkout, l
                 f"{work.commit[:12]}. Bring the branch back, or discard {work.id}."
             )
         repository.git("update-ref", ref, work.commit or repository.resolve(work.base_commit) or tip)
-    checkout.ensure(ref, work.branch)
+    is_new = checkout.ensure(ref, work.branch)
     private, message = private_files(work, repository, tip), f"{work.title}\n\nCard: {work.id}"
-    commits.commit_everything(checkout, work.branch, message, private)
+    if not is_new:  # Git would read every file again, as they are no older than its index.
+        commits.commit_everything(checkout, work.branch, message, private)
     commits.forget_private(checkout, tip, message, private)
     setting_aside.put_back(work, checkout)
     return checkout, private

@@ -1,4 +1,5 @@
 import shutil
+import threading
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from kanban.jobs import enqueue
 from kanban.models import Job, Run
 from kanban.workspaces import worktrees
 from tests.support.board import fresh
+from tests.support.cockpit import eventually
 
 
 def kept(shop, **values):
@@ -174,3 +176,19 @@ def test_run_logs_expire_after_thirty_days(shop):
     assert fresh(old).outcome == "completed"
     assert shop.do("gc", log_retention_days=7).data["run_logs"] == 1
     assert not run_folder(recent.id).exists()
+
+
+def test_a_freed_worktree_is_deleted_even_if_the_server_stops_first(shop, data_folder, monkeypatch):
+    first, second = (shop.run(shop.card()) for _ in range(2))
+    shop.do("finalize", first)
+    shop.jobs()
+    eventually(lambda: not list(data_folder.glob(".trash/*")))
+
+    with monkeypatch.context() as stopped:
+        stopped.setattr(threading.Thread, "start", lambda thread: None)
+        shop.do("finalize", second)
+        shop.jobs()
+    assert len(list(data_folder.rglob("README.md"))) == 1 and not shop.worktree(second).path.exists()
+    enqueue("housekeeping")
+    shop.jobs()
+    assert not list(data_folder.rglob("README.md"))

@@ -57,7 +57,7 @@ def lines(request: HttpRequest, card_id: str, old: str, new: str, number: str, s
 
 def _listing(work: Card, comparison: diff.Comparison, page_number: str | None) -> dict[str, Any]:
     listed = Paginator(comparison.changes, FILES_A_PAGE).get_page(page_number)
-    repository, files, size = repository_of(work), list[dict[str, Any]](), 0
+    files, size = list[dict[str, Any]](), 0
     for change in listed:
         file = {
             "change": change,
@@ -68,7 +68,7 @@ def _listing(work: Card, comparison: diff.Comparison, page_number: str | None) -
         }
         size += change.added + change.removed
         at_once = len(files) < _FILES_AT_ONCE and size <= _LINES_AT_ONCE
-        files.append(file | _lines(repository, change, 0) if at_once else file)
+        files.append(file | _lines(comparison.repository, change, 0) if at_once else file)
     return {
         "comparison": comparison,
         "listed": listed,

@@ -1,7 +1,7 @@
 """What a card changed, read from git's objects. It takes no lock, writes nothing, and runs no configured program."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from io import BytesIO
@@ -39,6 +39,11 @@ class Change:
     binary: bool = True
     added: int = 0
     removed: int = 0
+    size: int = 0  # Of its larger side, in bytes, if it has lines.
+
+    @property
+    def blobs(self) -> list[str]:
+        return [blob for blob in (self.old_blob, self.new_blob) if blob and self.has_lines]
 
     @property
     def is_submodule(self) -> bool:
@@ -60,6 +65,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Comparison:
+    repository: Repository
     old: str
     new: str
     changes: tuple[Change, ...]
@@ -79,7 +85,7 @@ def compare(card: Card, *, since_review: bool = False) -> Comparison | None:
         return None
     repository = repository_of(work)
     base = _merge_base(work, repository)
-    whole = Comparison(base, work.commit, changes_between(repository.path, base, work.commit))
+    whole = Comparison(repository, base, work.commit, changes_between(repository.path, base, work.commit))
     if not (since_review and work.reviewed_commit):
         return whole
     earlier = work.reviewed_commit
@@ -90,13 +96,14 @@ def compare(card: Card, *, since_review: bool = False) -> Comparison | None:
         own = (*whole.changes, *changes_between(repository.path, earlier_base, earlier))
         paths = {path for change in own for path in (change.path, change.old_path)}
         changes = tuple(change for change in changes if change.path in paths)
-    return Comparison(earlier, work.commit, changes, base_moved=earlier_base != base)
+    return Comparison(repository, earlier, work.commit, changes, base_moved=earlier_base != base)
 
 
 @lru_cache(maxsize=32)
-def changes_between(repository: Path, old: str, new: str) -> tuple[Change, ...]:
+def changes_between(folder: Path, old: str, new: str) -> tuple[Change, ...]:
     """Between two commits, given by their full ids. That never changes, so it is remembered."""
-    output = _read(Repository(repository), *_DIFF, "--raw", "--numstat", "--no-abbrev", old, new)
+    repository = Repository(folder)
+    output = _read(repository, *_DIFF, "--raw", "--numstat", "--no-abbrev", old, new)
     words = iter(output.split(b"\0")[:-1])
     changes, counted = list[Change](), 0
     # Git lists every file, and then gives the counts of each in the same order.
@@ -114,18 +121,21 @@ def changes_between(repository: Path, old: str, new: str) -> tuple[Change, ...]:
             counted += 1
             if not path:  # A rename's two paths follow.
                 next(words), next(words)
-    return tuple(changes)
+    blobs = [blob for change in changes for blob in change.blobs]
+    listed = _read(repository, "cat-file", "--batch-check=%(objectsize)", "--buffer", lines=blobs).split()
+    sizes = dict(zip(blobs, map(int, listed), strict=True))
+    return tuple(replace(change, size=max((sizes[blob] for blob in change.blobs), default=0)) for change in changes)
 
 
 def rows_of(repository: Repository, change: Change, start: int = 0) -> tuple[list[Row], bool]:
     """One page of a file's rows, and whether more follow. Blobs are named by id, so no path reaches git."""
     if not change.has_lines:
         return [], False
-    blobs = [blob for blob in (change.old_blob, change.new_blob) if blob]
-    size = max(int(_read(repository, "cat-file", "-s", blob)) for blob in blobs)
-    if size > MAX_FILE_BYTES:
-        return [Row("note", f"At {size / 1024**2:,.0f} MB this file is too large to show. Read it with git.")], False
-    if len(blobs) == 2:
+    if change.size > MAX_FILE_BYTES:
+        return [
+            Row("note", f"At {change.size / 2**20:,.0f} MB this file is too large to show. Read it with git.")
+        ], False
+    if len(blobs := change.blobs) == 2:
         options = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "--unified=3")
         rows = _patch_rows(_read(repository, "diff", *options, *blobs))
     else:
@@ -182,8 +192,8 @@ def _lines(output: bytes) -> Iterator[tuple[str, bool]]:
         yield text[:MAX_LINE_BYTES].decode(errors="replace"), len(text) > MAX_LINE_BYTES
 
 
-def _read(repository: Repository, *words: str) -> bytes:
-    output = repository.attempt(*words, timeout=_PATIENCE_SECONDS)
+def _read(repository: Repository, *words: str, lines: Iterable[str] = ()) -> bytes:
+    output = repository.attempt(*words, lines=lines, timeout=_PATIENCE_SECONDS)
     if output.status:
         raise WorkspaceError(
             f"The changes cannot be read from {repository.source}. Their commits may have been deleted from it. "

@@ -10,7 +10,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -83,14 +83,28 @@ class Repository:
         return [name for name in self.git(*words, cwd=cwd).split("\0") if name]
 
     def attempt(
-        self, *words: str, cwd: Path | None = None, online: bool = False, hooks: bool = False, timeout: float = 3600
+        self,
+        *words: str,
+        cwd: Path | None = None,
+        online: bool = False,
+        hooks: bool = False,
+        lines: Iterable[str] = (),
+        timeout: float = 3600,
     ) -> Output:
         chosen = _SETTINGS if hooks else (*_SETTINGS, f"core.hooksPath={os.devnull}")
         argv = ["git", *(word for setting in chosen for word in ("-c", setting)), *words]
-        return self.execute(argv, cwd=cwd, online=online, timeout=timeout)
+        return self.execute(argv, cwd=cwd, online=online, lines=lines, timeout=timeout)
 
-    def execute(self, argv: list[str], *, cwd: Path | None = None, online: bool = False, timeout: float) -> Output:
-        """Only a program that goes `online` gets the user's ways of signing in."""
+    def execute(
+        self,
+        argv: list[str],
+        *,
+        cwd: Path | None = None,
+        online: bool = False,
+        lines: Iterable[str] = (),
+        timeout: float,
+    ) -> Output:
+        """`lines` are its input. Only a program that goes `online` gets the user's ways of signing in."""
         cwd = cwd or self.path
         if not cwd.is_dir():
             # GitPython would fall back on the server's own folder.
@@ -103,13 +117,19 @@ class Repository:
             for name in os.environ
             if not (name in ours or _USERS_SETTINGS.fullmatch(name) or (online and _SIGN_IN.fullmatch(name)))
         ]
+        given = "".join(f"{line}\n" for line in lines).encode()
         started = _git_python()(cwd).execute(
-            ["env", *hidden, *argv], as_process=True, env=ours, start_new_session=True, pass_fds=self._held
+            ["env", *hidden, *argv],
+            istream=subprocess.PIPE,
+            as_process=True,
+            env=ours,
+            start_new_session=True,
+            pass_fds=self._held,
         )
         assert started.proc is not None
         with started.proc as process:
             try:
-                raw, complaint = process.communicate(timeout=timeout)
+                raw, complaint = process.communicate(given, timeout)
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
                 return Output(-signal.SIGKILL, b"", f"It did not end within {timeout:g} seconds.")

@@ -1,6 +1,5 @@
 """The agent's part of a run: starting its program, watching it, and reading what it printed."""
 
-import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -26,7 +25,7 @@ from kanban.transaction import write
 from kanban.workspaces.base import Prepared
 from profiles.capabilities import servers_of
 from profiles.engines import engine_named
-from profiles.engines.base import TEMP_FOLDER, Assignment, Failure, Report
+from profiles.engines.base import TEMP_FOLDER, Assignment, Failure, Report, storable
 from profiles.models import Profile, Variable
 
 # After its result, a run may still create, link and comment for this long.
@@ -154,14 +153,14 @@ class Agent:
         if self.report.capped and (limit := self._spent_dollars()):
             return Outcome.OVER_BUDGET, limit.cause
         if self.report.failure:
-            return _OUTCOMES[self.report.failure], _storable(self.report.error)
+            return _OUTCOMES[self.report.failure], storable(self.report.error[:MAX_TEXT])
         if self.run.about.reviews_id and (self.run.about.is_qa or not self.engine.exit_is_a_verdict):
             return Outcome.NO_RESULT, "The reviewer ended without giving a verdict."
         return None, ""
 
     @property
     def last_words(self) -> str:
-        return _storable(self.report.summary)
+        return storable(self.report.summary[:MAX_TEXT])
 
     def observations(self) -> dict[str, Any]:
         """Fields of the run's row."""
@@ -173,12 +172,12 @@ class Agent:
             for name in report.cumulative:
                 if usage[name] is not None and usage[name] >= spent[f"{name}_sum"]:
                     usage[name] -= spent[f"{name}_sum"]
-        seen = {"session": _storable(report.session)[:200], "model": _storable(report.model)[:200]}
+        seen = {"session": storable(report.session)[:200], "model": storable(report.model)[:200]}
         return {
             **usage,
             **{name: value for name, value in seen.items() if value},
             "seconds": self.kept.seconds or self.run.seconds,
-            "denied": [_storable(text)[:1000] for text in report.denied[:20]],
+            "denied": [storable(text)[:1000] for text in report.denied[:20]],
             "resets_at": report.resets_at,
         }
 
@@ -198,8 +197,3 @@ class Agent:
         # An engine keeps a conversation on the machine that held it.
         here = self.run.machine_id
         return next((session for outcome, session, machine in last if outcome in _RESUMABLE and machine == here), "")
-
-
-def _storable(text: str) -> str:
-    """JSON can spell what a database cannot hold."""
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", text[:MAX_TEXT])

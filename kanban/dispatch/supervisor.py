@@ -103,11 +103,8 @@ class Supervisor:
         return None if self.news.stopped_by else workspace
 
     def set_up(self, card: Card, workspace: Prepared) -> Prepared:
-        check = self.check("setup", card.board.setup, workspace)
-        if check.passed:
-            life.mark_set_up(card)
+        if not (message := life.finish_setup(card, self.check("setup", card.board.setup, workspace))):
             return workspace
-        message = f"The setup command of board {card.board_id} fails: {card.board.setup}\n\n{check.output}"
         if not life.differs_from_base(card):
             raise WorkspaceError(message, shared=True)
         # The work itself may have broken it, and then only an agent can mend or reject that.

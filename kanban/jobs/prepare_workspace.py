@@ -34,11 +34,8 @@ def run(job: Job) -> timedelta | None:
         workspace = life.prepare(card)
         if workspace.needs_setup:
             setup = checks.check(name, card, card.board.setup, workspace.path, lambda: not held.exists())
-            if not setup.passed:
-                raise WorkspaceError(
-                    f"The setup command of board {card.board_id} fails: {card.board.setup}\n\n{setup.output}"
-                )
-            life.mark_set_up(card)
+            if message := life.finish_setup(card, setup):
+                raise WorkspaceError(message)
     except ElsewhereError:
         return timedelta(0)
     except RemoteAwayError:

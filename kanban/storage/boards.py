@@ -13,7 +13,7 @@ from kanban.storage import errands, files
 from kanban.workspaces import freeing, life
 from kanban.workspaces.base import WorkspaceError
 from kanban.workspaces.checkout import Checkout
-from kanban.workspaces.location import location
+from kanban.workspaces.location import location, within
 from kanban.workspaces.removal import remove_tree
 from kanban.workspaces.repository import repository_of
 
@@ -52,7 +52,7 @@ def free_here(slug: str, unmerged: str | None, kept_in: str | None) -> list[str]
 def _free_worktrees(board: Board, choice: str | None) -> list[str]:
     for review in board.cards.filter(reviews__workspace_kind=WorkspaceKind.WORKTREE):
         if location(review).exists():
-            freeing.free_review_checkout(review)
+            freeing.free_checkout(review)
     if settings.COCKPIT_CLUSTER:
         own = board.cards.filter(workspace_kind=WorkspaceKind.WORKTREE, reviews=None, reworks=None)
         for card in own.exclude(files_on=machine_id()):
@@ -88,8 +88,7 @@ def _free_attachments(board: Board, kept_in: Path | None) -> None:
 
 def _used_elsewhere(board: Board, folder: Path) -> bool:
     """A card of another board may have been given it as a dir workspace."""
-    inside = Q(workspace_path=str(folder.resolve())) | Q(workspace_path__startswith=f"{folder.resolve()}/")
-    return Card.objects.filter(inside).exclude(board=board).exists()
+    return Card.objects.filter(within(folder.resolve())).exclude(board=board).exists()
 
 
 def _move(source: Path, target: Path) -> None:

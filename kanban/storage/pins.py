@@ -7,16 +7,14 @@ from django.db.models import Q, QuerySet
 
 from kanban.lifecycle.events import update
 from kanban.models import Card, WorkspaceKind
+from kanban.workspaces.location import overlapping
 
 
 def sharing(card: Card) -> QuerySet[Card]:
     """The cards that work in this card's folder, itself among them."""
     work = card.reviews or card.original
     if work.workspace_kind == WorkspaceKind.DIR:
-        folder = Path(work.workspace_path)
-        around = Q(workspace_path__in=[str(each) for each in (folder, *folder.parents)])
-        within = Q(workspace_path__startswith=f"{folder}/")
-        return Card.objects.filter(around | within, workspace_kind=WorkspaceKind.DIR)
+        return Card.objects.filter(overlapping(Path(work.workspace_path)), workspace_kind=WorkspaceKind.DIR)
     if work.workspace_kind == WorkspaceKind.SCRATCH:
         return Card.objects.filter(Q(id=work.id) | Q(reworks=work) | Q(reviews=work))
     return Card.objects.filter(Q(id=card.id) if card.reviews_id else Q(id=work.id) | Q(reworks=work))

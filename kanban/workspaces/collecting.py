@@ -18,7 +18,7 @@ from kanban.storage.places import as_seen_from
 from kanban.transaction import write
 from kanban.workspaces import freeing
 from kanban.workspaces.base import RemoteAwayError
-from kanban.workspaces.location import location
+from kanban.workspaces.location import location, within
 from kanban.workspaces.removal import remove_tree
 
 LOG_DAYS = 30
@@ -159,7 +159,7 @@ def _collect(card: Card, path: Path, *, drop: bool = False, dry_run: bool = Fals
         if kind == "worktree":
             return freeing.free_worktree(card, drop=drop, dry_run=dry_run)
         if not dry_run:
-            freeing.free_review_checkout(card)
+            freeing.free_checkout(card)
     except RemoteAwayError as error:
         if raises_if_away:
             raise
@@ -171,8 +171,7 @@ def _collect(card: Card, path: Path, *, drop: bool = False, dry_run: bool = Fals
 
 def _user_of(card: Card, path: Path) -> str:
     """A card that works in the folder, or that is yet to read what a scratch parent left in it."""
-    inside = Q(workspace_path=str(path.resolve())) | Q(workspace_path__startswith=f"{path.resolve()}/")
-    users = Card.objects.filter(inside, status__in=[*UNFINISHED, Status.DONE])
+    users = Card.objects.filter(within(path.resolve()), status__in=[*UNFINISHED, Status.DONE])
     waiting = Card.objects.filter(parent_links__parent=card, status__in=UNFINISHED)
     user = users.first() or (waiting.first() if path.parent.name == "scratch" else None)
     return user.id if user else ""

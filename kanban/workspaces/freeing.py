@@ -64,16 +64,12 @@ def free_worktree(card: Card, *, drop: bool = False, dry_run: bool = False) -> s
     return ""
 
 
-def free_review_checkout(review_card: Card) -> None:
-    _free_checkout(review_card)
-
-
 def free_copy(card: Card) -> None:
     """This worker's worktree and branch of a card whose work is kept, or was freed, by another machine."""
-    _free_checkout(card, f"refs/heads/{CARD_BRANCHES}{card.id}/", travel.seen_ref(card))
+    free_checkout(card, f"refs/heads/{CARD_BRANCHES}{card.id}/", travel.seen_ref(card))
 
 
-def _free_checkout(card: Card, *refs: str) -> None:
+def free_checkout(card: Card, *refs: str) -> None:
     try:
         repository = open_repository(Path(repository_path(card))) if repository_path(card) else None
     except WorkspaceError:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from django.conf import settings
 
+from kanban.dispatch.checks import Check
 from kanban.models import Card, Remote, Run, WorkspaceKind
 from kanban.storage.handover import find_folder
 from kanban.workspaces import hands_off, remotes, travel, worktrees
@@ -26,8 +27,12 @@ def prepare(card: Card) -> Prepared:
     return hands_off.make_copy(card) if works_on_a_copy(card) else Prepared(path)
 
 
-def mark_set_up(card: Card) -> None:
+def finish_setup(card: Card, check: Check) -> str:
+    """Notes that the setup command has passed, or returns what to say of its failure."""
+    if not check.passed:
+        return f"The setup command of board {card.board_id} fails: {card.board.setup}\n\n{check.output}"
     worktrees.mark_set_up(card)
+    return ""
 
 
 def differs_from_base(card: Card) -> bool:

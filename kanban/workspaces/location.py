@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from django.conf import settings
+from django.db.models import Q
 
 from kanban.folders import workspaces_root
 from kanban.models import Card, WorkspaceKind
@@ -32,10 +33,24 @@ def shared_location(card: Card) -> Path:
     """
     work = card.reviews or card.original
     if work.workspace_kind == WorkspaceKind.DIR:
-        # A team's folder is in the data folder, and among several machines each has its own of those.
-        _, is_teams, inside = f"{work.workspace_path}/".partition(f"/teams/{work.board_id}/repos/")
-        elsewhere = is_teams and settings.COCKPIT_CLUSTER
-        return team_folder(work.board_id) / "repos" / inside if elsewhere else Path(work.workspace_path)
+        return (settings.COCKPIT_CLUSTER and _in_our_team_folder(work)) or Path(work.workspace_path)
     if card.reviews_id and work.workspace_kind == WorkspaceKind.WORKTREE:
         return workspaces_root() / "review" / card.id
     return workspaces_root() / work.workspace_kind / work.id
+
+
+def _in_our_team_folder(work: Card) -> Path | None:
+    """A team's folder is in the data folder, so a card names it as some other machine spells it."""
+    _, named, rest = f"{work.workspace_path}/".partition(f"/teams/{work.board_id}/repos/")
+    folder = team_folder(work.board_id)
+    # The folder stays when its team is removed. On a board that never had one, the path is the user's own.
+    return folder / "repos" / rest if named and (work.board.crewed or folder.is_dir()) else None
+
+
+def within(folder: Path) -> Q:
+    """The cards whose workspace is this folder, or one in it."""
+    return Q(workspace_path=str(folder)) | Q(workspace_path__startswith=f"{folder}/")
+
+
+def overlapping(folder: Path) -> Q:
+    return within(folder) | Q(workspace_path__in=[str(each) for each in folder.parents])

@@ -1,6 +1,7 @@
 """What an adapter does: say how to start its program, and read what the program prints."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -142,3 +143,12 @@ class Engine(ABC):
     @abstractmethod
     def entries(self, line: str) -> list[Entry]:
         """The transcript of one line of standard output. It keeps no state, so that a log can be read from anywhere."""
+
+
+def how_it_ended(exit_code: int) -> str:
+    return f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with status {exit_code}"
+
+
+def storable(text: str) -> str:
+    """JSON can spell what a database cannot hold."""
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)

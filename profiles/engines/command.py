@@ -2,7 +2,7 @@
 
 import os
 
-from profiles.engines.base import Assignment, Engine, Entry, Failure, Launch, Report
+from profiles.engines.base import Assignment, Engine, Entry, Failure, Launch, Report, how_it_ended
 
 
 class CommandEngine(Engine):
@@ -20,8 +20,7 @@ class CommandEngine(Engine):
     def conclude(self, report: Report, exit_code: int, stderr: str) -> None:
         if exit_code != 0:
             report.failure = Failure.QUOTA if exit_code == os.EX_TEMPFAIL else Failure.ERROR
-            ending = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with status {exit_code}"
-            report.error = f"The program {ending}. {stderr.strip() or report.summary}".strip()
+            report.error = f"The program {how_it_ended(exit_code)}. {stderr.strip() or report.summary}".strip()
 
     def entries(self, line: str) -> list[Entry]:
         return [Entry("message", line.rstrip())] if line.strip() else []

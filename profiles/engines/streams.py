@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from profiles.engines.base import Engine, Entry, Failure, Report
+from profiles.engines.base import Engine, Entry, Failure, Report, how_it_ended, storable
 
 MAX_DENIED = 20
 _MAX_ENTRY = 20_000
@@ -83,8 +83,11 @@ class StreamEngine(Engine):
             return
         if exit_code != 0:
             never_began = not report.session and exit_code in _REFUSALS_TO_START
-            ending = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with status {exit_code}"
-            fail(report, Failure.SETUP if never_began else Failure.ERROR, f"{self.title} {ending}. {stderr}")
+            fail(
+                report,
+                Failure.SETUP if never_began else Failure.ERROR,
+                f"{self.title} {how_it_ended(exit_code)}. {stderr}",
+            )
         elif not report.memory.get("finished"):
             fail(report, Failure.ERROR, f"{self.title} exited without finishing its turn. {stderr}")
         elif report.memory.get("refused"):
@@ -135,4 +138,4 @@ class Conversations:
 
 
 def _fit(text: str, limit: int = _MAX_ENTRY) -> str:
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", text[:limit]) + "…" * (len(text) > limit)
+    return storable(text[:limit]) + "…" * (len(text) > limit)

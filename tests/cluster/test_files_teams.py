@@ -78,3 +78,9 @@ def test_the_project_is_on_the_worker_that_has_files_in_it_and_work_md_is_writte
     enqueue("mirror_work", key="crew", team="crew")
     machines.jobs("one", kind="mirror_work")
     assert all(words in read(machines, "web")["WORK.md"] for words in ("Receipt", build.id))
+
+
+def test_a_users_folder_that_is_named_like_a_teams_is_used_as_it_is(machines, tmp_path):
+    (folder := tmp_path / "teams/main/repos").mkdir(parents=True)
+    machines.run("one", machines.shop.card(workspace=f"dir:{folder}"), "touch made")
+    assert (folder / "made").exists()

@@ -15,7 +15,7 @@ POINTS = [
     ("before", f"{SUPERVISOR}.prepare_workspace"),
     ("after", "kanban.workspaces.life:prepare"),
     ("after", "kanban.dispatch.kept:Kept.start"),  # The setup command is live.
-    ("before", "kanban.workspaces.life:mark_set_up"),
+    ("before", "kanban.workspaces.worktrees:mark_set_up"),
     ("before", f"{SUPERVISOR}.start_agent"),
     ("after", "kanban.dispatch.agent:Agent.start"),  # The agent is live, and the database does not know.
     ("before", f"{SUPERVISOR}.watch"),

@@ -198,7 +198,6 @@ class Card(models.Model):
                 fields=["tenant", "board", "lane", "status"], condition=Q(tenant__isnull=False), name="card_mirror"
             ),
             models.Index(fields=["board", "status", "-priority", "created_at"], name="card_in_turn"),
-            models.Index(fields=["board", "id"], name="card_pages"),
             models.Index(
                 fields=["board", "lane", "stage", "status", "-priority", "created_at"],
                 condition=Q(stage__isnull=False),

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
@@ -39,12 +39,14 @@ _FILE_LISTS = ("artifacts", "artifact_paths")
 _secret_variables = prepared(lambda: Variable.objects.filter(secret=True).values_list("name", "value"))
 
 
-def masker(also: Iterable[tuple[str, str]] = ()) -> Masker:
-    """For the secret variables of every profile as they are now, and the usual shapes of keys.
+def masker() -> Masker:
+    """For the secret variables of every profile as they are now, and the usual shapes of keys."""
+    return _masker_of(tuple(_secret_variables()))
 
-    `also` are further variables, which are secret if their names say so.
-    """
-    return _masker_of((*_secret_variables(), *(each for each in also if _NAMES_A_SECRET.search(each[0]))))
+
+def secrets_among(variables: Mapping[str, str]) -> tuple[bytes, ...]:
+    """For a `Masker`: the values of those whose names say that they are secret."""
+    return _masker_of(tuple(each for each in variables.items() if _NAMES_A_SECRET.search(each[0]))).secrets
 
 
 def redact(value: Any, using: Masker) -> Any:

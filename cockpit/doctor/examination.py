@@ -1,5 +1,6 @@
 """Running the checks. One that fails or hangs becomes a finding, and no finding holds a secret."""
 
+import contextlib
 import os
 import re
 import threading
@@ -13,7 +14,7 @@ from django.db import DatabaseError
 from cockpit.doctor import cards, engines, hermes, hosting, machine, repositories
 from cockpit.doctor.findings import Check, Finding, Probe, fault, ok, warning
 from kanban.masking import Masker
-from kanban.redaction import masker
+from kanban.redaction import masker, secrets_among
 
 PATIENCE_SECONDS = 25.0
 _SIGN_IN = re.compile(r"(?<=://)[^/\s]+(?=@)")
@@ -89,8 +90,8 @@ def _begin(step: Finding | Probe) -> Callable[[float], list[Finding]]:
 def _masker() -> Callable[[str], str]:
     """Findings get pasted to others, so the server's own secrets go too, and whatever signs in to an address."""
     own = {"SECRET_KEY": settings.SECRET_KEY, "PASSWORD": str(settings.DATABASES["default"].get("PASSWORD", ""))}
-    try:
-        using = masker(also=[*os.environ.items(), *own.items()])
-    except DatabaseError:
-        using = Masker()
+    secrets = secrets_among(os.environ) + secrets_among(own)
+    with contextlib.suppress(DatabaseError):
+        secrets += masker().secrets
+    using = Masker(secrets)
     return lambda text: _SIGN_IN.sub("[secret]", using.text(text))

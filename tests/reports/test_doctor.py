@@ -10,11 +10,12 @@ import threading
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError, connection
 from django.utils import timezone
 
 from cockpit.doctor import engines, examination
 from cockpit.doctor.examination import TOPICS, Topic, examine
-from cockpit.doctor.findings import Probe
+from cockpit.doctor.findings import Probe, ok
 from cockpit.hermes_setup.connecting import connect
 from kanban.flow.argv import parse
 from kanban.flow.execute import execute
@@ -171,6 +172,16 @@ def test_no_finding_holds_a_secret(board, monkeypatch):
     assert "hidden" not in repr(results)
     assert (results["jobs"][0].level, "example.com" in results["jobs"][0].text) == ("fault", True)
     assert all(each.fix for findings in results.values() for each in findings if each.level != "ok")
+
+
+def test_the_environments_secrets_are_masked_while_the_database_is_away(board, monkeypatch):
+    def away(*_):
+        raise OperationalError
+
+    monkeypatch.setenv("SOME_API_KEY", "hidden-1")
+    monkeypatch.setitem(TOPICS, "disk", Topic("Disk", lambda: [ok("It said hidden-1.")]))
+    with connection.execute_wrapper(away):
+        assert examine(["disk"]) == {"disk": [ok("It said [secret].")]}
 
 
 def test_a_full_disk_and_an_open_folder_are_found(board, data_folder, monkeypatch):

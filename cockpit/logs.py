@@ -1,9 +1,9 @@
-"""Logs never hold a link that lets someone in, whichever library wrote the line."""
+"""Logs never hold a link or a token that lets someone in, whichever library wrote the line."""
 
 import logging
 import re
 
-_SECRET = re.compile(r"\b(link|invite|share|founder|chat)_[\w-]{43}|(/(?:login|invite|s)/)[^\s/'\"?]{20,}")
+_SECRET = re.compile(r"\b(link|invite|share|founder|chat|run)_[\w-]{43,}|(/(?:login|invite|s)/)[^\s/'\"?]{20,}")
 
 
 class MaskingFormatter(logging.Formatter):

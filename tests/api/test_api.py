@@ -1,10 +1,12 @@
 import json
+import logging
 
 import pytest
 from django.contrib.auth.models import User
 from django.db import OperationalError
 from django.test import Client
 
+from cockpit.logs import MaskingFormatter
 from kanban.dispatch import health
 from kanban.dispatch.environment import run_token
 from kanban.flow.creating import Create
@@ -131,3 +133,8 @@ def test_a_lost_connection_never_claims_that_nothing_was_changed(post, monkeypat
     monkeypatch.setattr(health, "is_out_of_reach", lambda error: isinstance(error, OperationalError))
     monkeypatch.setattr(health, "_note_lost_connection", lambda error: None)
     assert post(path, body, 503)["error"] == f"{health.OUT_OF_REACH} Check first whether the command took effect."
+
+
+def test_a_runs_token_is_masked_in_the_log():
+    record = logging.makeLogRecord({"msg": f"Bearer {run_token(1)} failed."})
+    assert MaskingFormatter().format(record) == "Bearer [hidden] failed."

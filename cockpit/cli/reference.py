@@ -25,6 +25,7 @@ _OPENING = """\
 - `--by` names the founder who acts, and is checked against the credential. The local command line may name any
   founder, and acts as the owner by default.
 - A card's id needs no `--board`. Inside a run, the board is the run's own.
+- On the command line, a relative path starts at your folder. A workspace's, as in `dir:PATH`, must be absolute.
 - A duration is seconds, or a number with `s`, `m`, `h` or `d`.
 - With a server running, the command line is its client. With none, it works on the data folder itself."""
 

@@ -22,7 +22,7 @@ MOVE_NOTE = ".moved-to-postgresql"
 # Whatever is not named here is backed up, so that a new kind of file cannot be forgotten.
 _STAYS_WITH_THE_FOLDER = (
     *("cockpit.sqlite3*", "*.lock", "locks", ".*", SOCKET_NAME, DAMAGE_NOTE),
-    *("address", "apps", "bin", "clones", "machine-id", "lost+found", AUTOMATIC, SET_ASIDE),
+    *("address", "apps", "bin", "checks", "clones", "machine-id", "lost+found", AUTOMATIC, SET_ASIDE),
 )
 
 

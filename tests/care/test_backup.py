@@ -96,8 +96,10 @@ def test_a_restore_elsewhere_leaves_the_first_cockpits_runs_alone_and_reuses_no_
     held = HeldRun(cockpit)
     # As when a run starts after the database has been copied, and before the files have.
     shutil.copytree(cockpit.home / "runs/1", cockpit.home / "runs/2")
+    (cockpit.home / "checks/merge/7").mkdir(parents=True)  # Its name is the mark of a live process.
     cockpit.run("backup", "backup.tar.gz")
     elsewhere.run("restore", cockpit.root / "backup.tar.gz")
+    assert not (elsewhere.home / "checks").exists()
     runs = elsewhere.serve().wait_for(held.card, "done")["runs"]
     assert [(run["id"], run["outcome"]) for run in runs] == [(1, "crashed"), (3, "completed")]
     assert held.is_alive()

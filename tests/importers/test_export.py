@@ -15,7 +15,7 @@ from kanban.importers.export import format, import_export, write_export
 from kanban.importers.report import Report
 from kanban.models import Attachment, Board, Budget, Card, Event, Installation, PortalBrand, Run
 from profiles import people
-from profiles.models import Fallback, Profile, Tenant, TenantUser, Token, Variable
+from profiles.models import Fallback, Profile, Skill, Tenant, TenantUser, Token, Variable
 from tests.importers.homes import card_id
 from tests.plans.support import planning
 from tests.support.cockpit import Cockpit
@@ -55,6 +55,7 @@ def busy(board, hermes, move_in):
     Budget.objects.create(board=board.board, measure="dollars", period="day", amount="2.5")
     Variable.objects.create(profile_id="builder", name="API_KEY", value=SECRET)
     Variable.objects.create(profile_id="builder", name="REGION", value="north", secret=False)
+    Skill.objects.create(profile_id="builder", name="style", content="As it was there")
     Fallback.objects.create(profile_id="builder", lender_id="writer")
     Token.objects.create(profile_id="owner", name="script", digest=SECRET)
     watcher = User.objects.create(username="watcher", password=SECRET)
@@ -142,6 +143,7 @@ def test_people_who_are_already_there_are_kept(export_and_empty):
     file = export_and_empty()
     here = people.make_founder("cofounder")
     Profile.objects.create(name="builder", engine="claude")
+    Skill.objects.create(profile_id="builder", name="style", content="As it is here")
     Event.objects.create(kind="profile_created", actor="cofounder")
 
     import_export(file, Report())
@@ -150,6 +152,7 @@ def test_people_who_are_already_there_are_kept(export_and_empty):
     assert all(each.user.username == each.name for each in Profile.objects.exclude(user=None))
     assert TenantUser.objects.get().user.username == "watcher"
     assert (Profile.objects.get(name="builder").engine, Variable.objects.count()) == ("claude", 0)
+    assert Skill.objects.get().content == "As it is here"
     assert all(card.version == card.events.last().id for card in Card.objects.all())
 
 

@@ -42,7 +42,7 @@ from kanban.teams.moving import follow_data_folder
 from kanban.transaction import write
 from profiles.models import Profile, Tenant
 
-_PROFILE_SETTINGS = ("profiles.variable", "profiles.fallback")
+_PROFILE_SETTINGS = ("profiles.variable", "profiles.fallback", "profiles.skill")
 
 
 def import_export(path: Path, report: Report, *, dry_run: bool = False) -> None:

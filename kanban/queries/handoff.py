@@ -114,6 +114,8 @@ def _labelled(metadata: Any, depth: int = 0) -> list[tuple[str, Any]]:
         name = re.sub("[^a-z]", "", key.lower())
         if name in ("handoff", "metadata"):
             pairs += _labelled(_decoded(value), depth + 1)
+        elif name == "testsrun" and type(value) is int:
+            pairs.append((_LABELS[name], f"tests run: {value}"))
         elif name in _LABELS and value is not None:
             pairs.append((_LABELS[name], _decoded(value)))
     return pairs

@@ -53,6 +53,10 @@ def test_a_field_is_read_from_any_shape(metadata, expected):
     assert fields_in(metadata).get("Decisions") == expected
 
 
+def test_a_bare_number_of_tests_says_what_it_counts():
+    assert fields_in({"tests_run": 12, "verification": "pytest"}) == {"Verification": ["tests run: 12", "pytest"]}
+
+
 KEYS = some.sampled_from([*HANDOFF, "handoff", "path", "changedFiles"])
 LEAVES = some.none() | some.booleans() | some.integers() | some.text()
 

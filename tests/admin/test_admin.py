@@ -1,9 +1,12 @@
 import pytest
 from django.contrib.auth.models import User
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from kanban.models import Event
 from kanban.transaction import committed
 from profiles.models import Profile, Tenant, TenantUser, Variable
+from profiles.people import make_founder
 from tests.support.board import fresh
 
 PROFILES, USERS, TENANTS = "/admin/profiles/profile/", "/admin/auth/user/", "/admin/profiles/tenant/"
@@ -187,3 +190,19 @@ def test_only_founders_reach_the_admin(client, guest):
     assert client.get(PROFILES).url.startswith("/login/")
     client.force_login(guest)
     assert client.get(PROFILES).status_code == 403
+
+
+@pytest.mark.parametrize("path", [PROFILES, USERS, TENANTS])
+def test_a_list_takes_no_more_queries_for_more_rows(admin, guest, path):
+    def queries():
+        with CaptureQueriesContext(connection) as made:
+            assert admin.get(path).status_code == 200
+        return len(made)
+
+    queries()
+    few = queries()
+    for name in ("bakery", "garage", "studio"):
+        TenantUser.objects.create(user=User.objects.create_user(name), tenant=Tenant.objects.create(slug=name))
+        make_founder(f"{name}-founder")
+
+    assert queries() == few

@@ -7,10 +7,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from django.db import IntegrityError, transaction
+from django.http import QueryDict
 from django.utils import timezone
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from cockpit.founder.values import current_values
 from kanban.errors import RefusalError, UsageError
 from kanban.flow.argv import compose, parse, shell_line
 from kanban.flow.execute import execute, fingerprint
@@ -221,3 +223,24 @@ class TestTimes:
     def test_a_doubtful_time_is_refused(self, text, cause):
         with pytest.raises(UsageError, match=cause):
             parse_time(text, self.PARIS)
+
+
+@pytest.mark.parametrize(
+    ("verb", "subject", "present"),
+    [
+        ("edit", "id=CARD", {"title": "A card", "priority": "3", "workspace": "dir:/srv", "tenant": ""}),
+        ("set-board", "slug=main", {"name": "Main", "review": "on", "max-running": "0", "copy-file": []}),
+        ("set-hosting", "slug=main", {"start": "make up", "idle": "1800", "exposed": "off"}),
+        ("set-stages", "board=main", {"stage": ["Go=promote"]}),
+        ("edit-routine", "routine=daily&board=main", {"schedule": "0 9 * * *", "title": "Tidy", "paused": "off"}),
+    ],
+)
+def test_a_form_that_edits_starts_from_what_is_there(board, verb, subject, present):
+    card = board.card(priority=3, workspace="dir:/srv")
+    board.do("set-hosting", slug="main", start_command="make up")
+    board.do("set-stages", stages=["Go=promote"])
+    board.do("add-routine", name="daily", schedule="0 9 * * *", title="Tidy")
+
+    values = current_values(command_named(verb), QueryDict(subject.replace("CARD", card.id)), board.owner)
+
+    assert present.items() <= values.items() and not {"board", "by", "id", "slug", "routine"} & values.keys()

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from kanban.jobs.runner import run_job
@@ -104,7 +105,7 @@ def test_a_new_amount_ends_what_was_granted_on_top_of_the_old(board):
     assert board.claim() is None
 
 
-def test_a_cards_page_its_usage_and_its_budget_count_the_same_runs(board):
+def test_a_cards_page_its_usage_and_its_budget_count_the_same_runs(board, client):
     run = board.running()
     ticket, subcard = run.card, board.card(actor=run, assignee="writer")
     board.complete(run, cost=Decimal(1))
@@ -121,3 +122,6 @@ def test_a_cards_page_its_usage_and_its_budget_count_the_same_runs(board):
 
     assert totals_of(ticket).cost == usage["total"]["cost_usd"] == usage["budgets"][0]["used"] == 1111
     assert (totals_of(ticket).runs, totals_of(subcard).cost) == (4, 1010)
+    client.force_login(User.objects.get(username="owner"))
+    page = client.get(f"/c/{ticket.id}/").text
+    assert "$1,111.00" in page and "with its sub-cards" in page

@@ -11,6 +11,8 @@ from django.conf import settings
 from cockpit.doctor.findings import MAX_OF_A_KIND, Finding, Probe, fault, ok, warning
 from kanban.models import Board, Card, Status, WorkspaceKind
 from kanban.workspaces.base import WorkspaceError
+from kanban.workspaces.bases import Base
+from kanban.workspaces.repository import Repository
 
 if TYPE_CHECKING:
     from kanban.workspaces.clones import Clone
@@ -63,10 +65,6 @@ def _remote(board: Board, clone: "Clone") -> Iterator[Finding]:
 
 
 def _repository(board: Board) -> Iterator[Finding]:
-    # GitPython cannot be imported without git.
-    from kanban.workspaces.bases import Base
-    from kanban.workspaces.repository import Repository
-
     path, about = Path(board.repository), f"Board {board.slug}"
     try:
         repository = Repository(path, shared=True)

@@ -14,6 +14,7 @@ from kanban.organization.holds import of_organizations
 from kanban.prepared import NOW, prepared
 from kanban.queries.lookup import whole_card
 from kanban.teams.packs import readiness
+from kanban.workspaces.location import overlapping
 from profiles.models import Cooldown, Profile
 
 _ANY = Q()
@@ -215,8 +216,7 @@ class Slots:
                 yield Hold(Q(id=original) | Q(reworks=original), f"{run.card_id} is still running in its workspace.")
             if run.card__workspace_kind == WorkspaceKind.DIR:
                 folder = Path(run.card__workspace_path)
-                around = Q(workspace_path__in=[str(each) for each in (folder, *folder.parents)])
-                overlap = around | Q(workspace_path__startswith=f"{folder}/")
+                overlap = overlapping(folder)
                 yield Hold(Q(workspace_kind=WorkspaceKind.DIR) & overlap, f"{run.card_id} is working in {folder}.")
         card_locks = _held_locks()
         yield from of_organizations(self._limited_boards, self.live, card_locks)

@@ -21,6 +21,8 @@ from kanban.routines import schedules
 from kanban.teams import topologies
 from kanban.workspaces import life
 from kanban.workspaces.base import WorkspaceError
+from kanban.workspaces.bases import Base
+from kanban.workspaces.repository import open_repository
 
 
 class CreateBoard(Command):
@@ -118,9 +120,6 @@ class SetBoard(Command):
 
 
 def _check_branch_exists(repository: str, branch: str) -> None:
-    from kanban.workspaces.bases import Base  # GitPython is slow to import.
-    from kanban.workspaces.repository import open_repository
-
     try:
         opened = open_repository(Path(repository))
         opened.fetch()

@@ -22,6 +22,7 @@ from kanban.models.card import UNFINISHED
 from kanban.queries.handoff import artifact_paths, handoff_comment, object_in
 from kanban.queries.lookup import find_card, visible_cards
 from kanban.teams import loop, specs, verdicts
+from kanban.workspaces import merged
 
 # A person who has finished the work has answered these.
 _ABOUT_ITS_AGENT = Q(kind__in=(Question.Kind.GAVE_UP, Question.Kind.LIMIT), subject="")
@@ -139,8 +140,6 @@ class Finalize(CardCommand):
     def inspect(self, actor: Actor) -> None:
         card = find_card(self.task_id, actor)
         if card.status == Status.DONE and card.unmerged:
-            from kanban.workspaces import merged  # GitPython is slow to import.
-
             merged.notice_by_hand([card])
 
     def apply(self, card: Card, actor: Actor) -> Reply | None:

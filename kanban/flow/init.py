@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
@@ -18,10 +18,8 @@ from kanban.flow.people import CreateProfile
 from kanban.lifecycle.events import record_general
 from kanban.models import Board
 from kanban.setup.engines import PROGRAMS, Program, program_named
+from kanban.setup.project import Project
 from profiles.models import Fallback, Profile, Variable
-
-if TYPE_CHECKING:
-    from kanban.setup.project import Project
 
 REVIEWER = "reviewer"
 
@@ -64,9 +62,7 @@ class Init(Command):
         """Only names are arguments, so that no key is ever in a command line, a preview or an event."""
         return {name: os.environ[name] for name in self.variables if name in program.variables}
 
-    def project(self) -> "Project":
-        from kanban.setup.project import Project  # GitPython is slow to import.
-
+    def project(self) -> Project:
         return Project(Path(self.repository), self.base_branch)
 
     def inspect(self, actor: Actor) -> None:

@@ -16,7 +16,7 @@ from kanban.folders import workspaces_root
 from kanban.jobs import enqueue
 from kanban.models import Card, Cardinality, Status, WorkspaceKind
 from kanban.models.card import UNFINISHED, in_words
-from kanban.organization import files, mismatches, queues
+from kanban.organization import files, following, mismatches, queues
 from kanban.organization.roles import find_organization, find_role, role_on
 from kanban.queries.lookup import find_board, find_card
 from kanban.queries.texts import table
@@ -73,8 +73,6 @@ class LoadOrganization(Command):
         return self.model_dump(include={"engine", "command"}, exclude_defaults=True)
 
     def inspect(self, actor: Actor) -> None:
-        from kanban.organization import following  # GitPython is slow to import.
-
         board, folder = find_board(self.board, actor), Path(self.folder)
         if folder.is_relative_to(workspaces_root().resolve()):
             raise RefusalError(f"{folder} is in a card's workspace. Merge that work, and load it from the repository.")

@@ -1,13 +1,11 @@
-"""Every card under a ticket works on a branch of its own, whose base is the ticket's branch.
-
-GitPython is slow to import, so the git work is in `merging`, which is loaded only when it is needed.
-"""
+"""Every card under a ticket works on a branch of its own, whose base is the ticket's branch."""
 
 from kanban.lifecycle import gates, reviews
 from kanban.lifecycle.events import update
 from kanban.models import Card, Lane, Outcome, Result, Run, WorkspaceKind
-from kanban.organization import tickets
+from kanban.organization import merging, tickets
 from kanban.transaction import write
+from kanban.workspaces import travel
 
 
 def ticket_above(card: Card) -> Card | None:
@@ -29,9 +27,6 @@ def before_run(card: Card) -> None:
         with write(quietly=True):
             tickets.give_worktree(card)
     elif ticket := ticket_above(card):
-        from kanban.organization import merging
-        from kanban.workspaces import travel
-
         # A role that is due to catch up with the base does so through its ticket.
         travel.patiently(card, lambda: merging.prepare_branch(ticket, catch_up=card.original.needs_catch_up))
         with write(quietly=True):
@@ -49,9 +44,6 @@ def after_checks(run: Run) -> None:
     # Work that an agent is yet to review reaches the ticket later, as the card above gathers it.
     if reviews.waiting_review_card(card) or not Run.objects.filter(id=run.id, stopped_by="").exists():
         return
-    from kanban.organization import merging
-    from kanban.workspaces import travel
-
     if conflicts := travel.patiently(card, lambda: merging.merge_back(card, ticket, run)):
         error = (
             f"Your work conflicts with what has reached the branch of {ticket.id} meanwhile, in: "

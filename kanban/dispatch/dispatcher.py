@@ -15,6 +15,7 @@ from django.utils import timezone
 from kanban.dispatch import health, planning
 from kanban.dispatch.claim import claim_next
 from kanban.dispatch.environment import install_launcher
+from kanban.dispatch.planners import supervisor_for
 from kanban.dispatch.supervisor import News, Supervisor
 from kanban.folders import machine_id
 from kanban.jobs import ON_EVERY_MACHINE, enqueue
@@ -132,7 +133,7 @@ class Dispatcher:
             self._supervise(run)
 
     def _supervise(self, run: Run) -> None:
-        supervisor = self.supervisors[run.id] = planning.supervisor_for(run)(run, self.url)
+        supervisor = self.supervisors[run.id] = supervisor_for(run)(run, self.url)
         in_background(f"run-{run.id}", partial(self._see_through, supervisor), partial(self.supervisors.pop, run.id))
 
     def _see_through(self, supervisor: Supervisor) -> None:

@@ -8,13 +8,13 @@ import contextlib
 import fcntl
 import os
 import re
+import shutil
 import signal
 import subprocess
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from django.conf import settings
 
@@ -25,9 +25,6 @@ from kanban.models import Card
 from kanban.transaction import release_connection
 from kanban.workspaces.base import WorkspaceError
 from profiles.secrets import digest
-
-if TYPE_CHECKING:
-    from git.cmd import Git
 
 _SETTINGS = (
     *("core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false", "submodule.recurse=false"),
@@ -58,6 +55,8 @@ class Repository:
     is_clone = False
 
     def __init__(self, path: Path, *, shared: bool = False) -> None:
+        if not shutil.which("git"):
+            raise WorkspaceError("git is not on the cockpit's PATH. Install it, and try again.", shared=shared)
         self.path = path
         self.source = path  # The user's checkout, which has the files that git does not carry.
         self.shared = shared  # It is the board's, so every worktree card meets its faults.
@@ -105,6 +104,8 @@ class Repository:
         timeout: float,
     ) -> Output:
         """`lines` are its input. Only a program that goes `online` gets the user's ways of signing in."""
+        from git.cmd import Git  # Importing it runs git, which is slow, and most commands do without.
+
         cwd = cwd or self.path
         if not cwd.is_dir():
             # GitPython would fall back on the server's own folder.
@@ -118,7 +119,7 @@ class Repository:
             if not (name in ours or _USERS_SETTINGS.fullmatch(name) or (online and _SIGN_IN.fullmatch(name)))
         ]
         given = "".join(f"{line}\n" for line in lines).encode()
-        started = _git_python()(cwd).execute(
+        started = Git(cwd).execute(
             ["env", *hidden, *argv],
             istream=subprocess.PIPE,
             as_process=True,
@@ -228,12 +229,3 @@ def lock_in_the_way(lock: Path) -> WorkspaceError:
     return WorkspaceError(
         f"Git's lock file {lock} is in the way. If no git command is running there, delete it, and try again."
     )
-
-
-def _git_python() -> "type[Git]":
-    """Importing it runs git, which is slow, and fails where there is none. Most boards do without."""
-    try:
-        from git.cmd import Git
-    except ImportError:
-        raise WorkspaceError("Git is not on the server's PATH. Install it, and try again.", shared=True) from None
-    return Git

@@ -308,3 +308,9 @@ def test_set_default_workdir_takes_a_repository_and_says_what_to_do_with_anythin
 def test_a_card_stopped_before_its_worktree_was_made_gets_none(shop):
     shutil.rmtree(shop.repo.path)
     assert worktrees.snapshot(shop.card()) is None
+
+
+def test_without_git_a_worktree_card_says_so(shop, monkeypatch):
+    monkeypatch.setenv("PATH", str(shop.root))
+    card = shop.run(shop.card())
+    assert (card.status, card.attempts) == ("blocked", 0) and "git is not on the cockpit's PATH" in card.reason

@@ -43,7 +43,7 @@ class Cockpit(RuleBasedStateMachine):
         super().__init__()
         self.savepoint = transaction.savepoint()
         self.board = TestBoard()
-        self.archived = set()
+        self.archived, self.checked = set(), None
 
     def teardown(self):
         transaction.savepoint_rollback(self.savepoint)
@@ -64,26 +64,26 @@ class Cockpit(RuleBasedStateMachine):
         except RefusalError:
             assert everything() == before
 
-    def card(self, pick):
-        return one_of(Card.objects.order_by("created_at"), pick)
+    def card_id(self, pick):
+        return one_of(Card.objects.order_by("created_at").values_list("id", flat=True), pick)
 
     def live_run(self, pick):
         return one_of(Run.objects.filter(ended_at=None), pick) or self.board.claim()
 
     @rule(owner=owners, parents=st.lists(picks, max_size=2), lane=st.sampled_from(["q", "q", "h"]))
     def founder_creates(self, owner, parents, lane):
-        self.attempt("create", title="A card", assignee=owner, lane=lane, parents=[self.card(n).id for n in parents])
+        self.attempt("create", title="A card", assignee=owner, lane=lane, parents=[self.card_id(n) for n in parents])
 
     @rule(pick=picks, choice=picks, legal=st.sampled_from([True, True, True, False]))
     def founder_acts(self, pick, choice, legal):
-        card = self.card(pick)
+        card = Card.objects.get(id=self.card_id(pick))
         offered = [each for each in FOUNDERS_VERBS if not commands()[each[0]].objection(card, self.board.owner)]
         verb, values = one_of(offered if legal and offered else FOUNDERS_VERBS, choice)
         self.attempt(verb, card, **values)
 
     @rule(verb=st.sampled_from(["link", "link", "unlink"]), parent=picks, child=picks)
     def founder_links(self, verb, parent, child):
-        self.attempt(verb, parent_id=self.card(parent).id, child_id=self.card(child).id)
+        self.attempt(verb, parent_id=self.card_id(parent), child_id=self.card_id(child))
 
     @rule()
     def dispatcher_claims(self):
@@ -95,7 +95,7 @@ class Cockpit(RuleBasedStateMachine):
         if run := self.live_run(pick):
             self.attempt("create", actor=run, title="Part", assignee=owner, parents=[run.card_id] * (order == "after"))
             if order == "before":
-                self.attempt("link", actor=run, parent_id=self.card(-1).id, child_id=run.card_id)
+                self.attempt("link", actor=run, parent_id=self.card_id(-1), child_id=run.card_id)
 
     @rule(pick=picks, result=st.sampled_from(RESULTS), ending=st.none() | st.sampled_from(ENDINGS))
     def run_gives_a_result(self, pick, result, ending):
@@ -110,8 +110,11 @@ class Cockpit(RuleBasedStateMachine):
 
     @invariant()
     def holds(self):
+        if (rows := everything()) == self.checked:
+            return
+        self.checked = rows
         check_invariants()
-        archived = set(Card.objects.filter(status="archived").values_list("id", "cancelled"))
+        archived = {(card["id"], card["cancelled"]) for card in rows.get("Card", []) if card["status"] == "archived"}
         assert archived >= self.archived, "archived is for good"
         self.archived = archived
 

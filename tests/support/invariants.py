@@ -9,6 +9,10 @@ from django.db import connection
 
 from kanban.models import Card, Event, Link, Plan, Run, Wormhole
 
+# Whole rows would take three times as long, after each of thousands of commands.
+_OF_CARDS = ["id", "status", "lane", "resume", "cancelled", "under_id", "reviews_id", "wakes_at", "halts_subcards"]
+_OF_CARDS += ["assignee__engine", "assignee__user_id"]
+
 
 def everything():
     """Every row of the product's own tables, to show that nothing changed."""
@@ -27,17 +31,19 @@ def _rows(cursor, model):
 
 
 def check_invariants():
-    cards = {card.id: card for card in Card.objects.select_related("assignee")}
+    cards = {card.id: card for card in Card.objects.values_list(*_OF_CARDS, named=True)}
     parents = {card_id: [] for card_id in cards}
     for parent_id, child_id in Link.objects.values_list("parent_id", "child_id"):
         parents[child_id].append(parent_id)
     TopologicalSorter(parents).prepare()  # Raises on a cycle.
 
-    live = list(Run.objects.filter(ended_at=None, conversation=None))
+    live = Run.objects.filter(ended_at=None, conversation=None).values_list(
+        "card_id", "plan_id", "stopped_by", named=True
+    )
     assert max(Counter(run.card_id for run in live).values(), default=0) <= 1
     working = {run.card_id for run in live if not run.stopped_by and not run.plan_id}
     assert working == {card.id for card in cards.values() if card.status == "running"}
-    plans = list(Plan.objects.all())
+    plans = Plan.objects.values_list("id", "card_id", "state", "made", "revision", named=True)
     drafting = {plan.id for plan in plans if plan.state == "drafting"}
     assert {run.plan_id for run in live if run.plan_id and not run.stopped_by} <= drafting
     assert drafting <= {run.plan_id for run in live}
@@ -47,7 +53,7 @@ def check_invariants():
         assert not plan.made or plan.state == "accepted"
         assert plan.revision or plan.state not in ("waiting", "accepted")
 
-    open_wormholes = {wormhole.card_id: wormhole for wormhole in Wormhole.objects.filter(closed_at=None)}
+    open_wormholes = dict(Wormhole.objects.filter(closed_at=None).values_list("card_id", "made_block"))
     history = Event.objects.order_by("id").values_list("card_id", "payload")
     told = {card_id: payload["status"] for card_id, payload in history if "status" in payload}
     for card in cards.values():
@@ -56,9 +62,9 @@ def check_invariants():
         if card.status in ("ready", "todo"):
             assert bool(waits) == (card.status == "todo"), (card.status, waits)
         if card.status == "ready" and card.resume == "work":
-            assert card.assignee.engine
+            assert card.assignee__engine
         if card.status == "with_human":
-            assert card.assignee.user_id
+            assert card.assignee__user_id
         if card.status == "archived":
             assert card.id not in open_wormholes
         if card.status == "blocked" and card.lane == "h":
@@ -69,8 +75,8 @@ def check_invariants():
             assert cards[card.reviews_id].status in ("review", "done", "archived")
         assert card.wakes_at is None or card.status == "scheduled"
         assert not card.halts_subcards or card.status in ("blocked", "triage")
-    for card_id, wormhole in open_wormholes.items():
-        assert not wormhole.made_block or cards[card_id].status == "blocked"
+    for card_id, made_block in open_wormholes.items():
+        assert not made_block or cards[card_id].status == "blocked"
 
 
 def _lets_go(parent, child):

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from kanban.models import Card, Comment, Run, Status
+from kanban.prepared import prepared
 from kanban.search.excerpts import Excerpt, Marker, fold
 from kanban.search.index import dialect
 
@@ -13,6 +14,13 @@ MAX_QUERY = 300
 # Only the newest matches are ranked, so that a word in every card costs no more than a rare one.
 CANDIDATES = 300
 _ID = re.compile(r"(?:\b|_)t_([0-9a-f]{1,8})\b|\A([0-9a-f]{8})\Z")
+
+_ranked_by = prepared(
+    lambda ids: Card.objects.filter(id__in=ids).values_list("id", "title", "status", "board__archived")
+)
+_cards = prepared(lambda ids: Card.objects.filter(id__in=ids))
+_comments = prepared(lambda ids: Comment.objects.filter(id__in=ids).values_list("id", "body"))
+_summaries = prepared(lambda ids: Run.objects.filter(id__in=ids).values_list("id", "summary"))
 
 
 @dataclass(frozen=True)
@@ -56,9 +64,8 @@ def _named(text: str, board: str | None, limit: int) -> list[str]:
 
 def _ranked(card_ids: list[str], words: list[str], board: str | None, *, in_title: bool) -> list[str]:
     typed = fold(" ".join(words))
-    rows = Card.objects.filter(id__in=card_ids).values_list("id", "title", "status", "board__archived")
     ranks = {}
-    for card_id, title, status, board_archived in rows if card_ids else []:
+    for card_id, title, status, board_archived in _ranked_by(card_ids):
         if board or not board_archived:
             folded = fold(title) if in_title else ""
             ranks[card_id] = (
@@ -74,9 +81,8 @@ def _hits(found: dict[str, tuple[str, ...]], marker: Marker) -> list[Hit]:
     def ids(wanted: str) -> list[int]:
         return [int(source_id) for source, source_id in found.values() if source == wanted]
 
-    cards = Card.objects.in_bulk(found)
-    comments = dict(Comment.objects.filter(id__in=ids("comment")).values_list("id", "body"))
-    summaries = dict(Run.objects.filter(id__in=ids("run")).values_list("id", "summary"))
+    cards = {card.id: card for card in _cards(found)}
+    comments, summaries = dict(_comments(ids("comment"))), dict(_summaries(ids("run")))
     hits = []
     for card_id, (source, source_id) in found.items():
         if (card := cards.get(card_id)) is None:

@@ -47,7 +47,7 @@ def measures(cockpit, times):
     subprocess.run([sys.executable, "-m", __name__, str(times)], env=environment, check=True)
     founder, size = Founder(cockpit), f"{USUAL_CARDS:,} cards"
     for name, path in PAGES.items():
-        yield Measure(name, size, partial(founder.send, path), rounds=9)
+        yield Measure(name, size, partial(founder.send, path))
     for words in COMMANDS:
         yield Measure(f"`cockpit {' '.join(words)}`", size, partial(cockpit.run, *words))
     context = partial(cockpit.run, "kanban", "context", BRIEFED)

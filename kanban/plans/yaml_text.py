@@ -1,3 +1,0 @@
-from kanban.parsing.yaml_text import dump
-
-__all__ = ["dump"]

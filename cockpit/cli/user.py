@@ -15,6 +15,7 @@ def main(words: list[str], terminal: Terminal) -> None:
         run_group("user", words, terminal)
         return
     parser = parser_for(CreateUser)
+    parser.usage = f"{parser.usage} [--password-stdin]"
     parser.add_argument("--password-stdin", action="store_true", help="Read their password from standard input.")
     if not (namespace := read_words(parser, words[1:], terminal)):
         return

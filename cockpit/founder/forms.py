@@ -47,7 +47,9 @@ class Field:
 class Previewed:
     """What `verbs/preview.html` shows of a command's `words`."""
 
-    words: list[str]
+    @cached_property
+    def words(self) -> list[str]:
+        raise NotImplementedError
 
     @property
     def line(self) -> str:

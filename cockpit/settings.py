@@ -187,7 +187,7 @@ if COCKPIT_CLUSTER:
     # The default timeout equals the layer's own 5 s wait for a message, and would fail whenever the board is idle.
     _redis = {"address": REDIS_URL, "socket_timeout": 15, "socket_connect_timeout": 3}
     CHANNEL_LAYERS["cluster"] = {
-        "BACKEND": "channels_redis.core.RedisChannelLayer",
+        "BACKEND": "cockpit.server.broadcast.Layer",
         "CONFIG": {"hosts": [_redis], "prefix": "cockpit", "expiry": 10, "group_expiry": 60},
     }
 

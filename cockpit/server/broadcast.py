@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from channels.layers import channel_layers
+from channels_redis.core import RedisChannelLayer
 from redis import RedisError
 
 from cockpit.server.commits import commit_flag
@@ -26,6 +27,13 @@ _RETRY_SECONDS = 1.0
 _RENEW_SECONDS = 5.0
 _ELSEWHERE = object()
 _THIS_PROCESS = secrets.token_hex(8)
+
+
+class Layer(RedisChannelLayer):  # type: ignore[misc]
+    async def _clean_receive_backup(self, index: int, channel: str) -> None:
+        """It runs as a task that nobody awaits, so the loss of Redis would be logged as a fault, with a traceback."""
+        with contextlib.suppress(RedisError, OSError):
+            await super()._clean_receive_backup(index, channel)
 
 
 async def relay_commits() -> None:

@@ -1,5 +1,6 @@
 """A cluster under fire, measured from outside: by the agents themselves, the process table and plain SQL."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -10,9 +11,12 @@ import time
 
 import pytest
 
+from cockpit.server.broadcast import Layer
+from deploy.services import Redis
 from tests.cluster.island import Island
 from tests.support.api import Api
 from tests.support.cockpit import COCKPIT, eventually
+from tests.support.programs import program
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses flock, setsid and a network namespace")
 
@@ -38,6 +42,26 @@ CASTAWAY = f"""{OPENING}
     exit 1
 """
 FULL_SIZE = int(os.environ.get("CHAOS_CARDS", "1000"))
+
+
+def test_losing_redis_just_after_a_message_leaves_no_error_unread(tmp_path):
+    program("redis-server")
+    redis = Redis(tmp_path)
+
+    async def errors_of_tidying():
+        layer = Layer(hosts=[redis.url])
+        await layer.send("news", {"type": "look"})
+        await layer.receive("news")
+        redis.stop()
+        errors = await asyncio.gather(*layer.receive_cleaners, return_exceptions=True)
+        await layer.close_pools()
+        return errors
+
+    try:
+        redis.start()
+        assert asyncio.run(errors_of_tidying()) == [None]
+    finally:
+        redis.stop()
 
 
 class Storm:

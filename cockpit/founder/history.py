@@ -121,10 +121,6 @@ class Sentence:
     at: datetime
 
 
-def has_words_for(kind: str) -> bool:
-    return kind in _PHRASES or kind in Outcome.values or kind in UNTOLD
-
-
 def sentence(event: Event) -> Sentence:
     # An imported event can hold anything.
     said = event.payload if isinstance(event.payload, dict) else {}

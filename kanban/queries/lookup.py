@@ -12,6 +12,7 @@ from kanban.prepared import prepared
 from profiles.models import Profile, Tenant
 
 whole_card = prepared(lambda card: Card.objects.filter(id=card).select_related("board", "assignee"))
+_profile = prepared(lambda name: Profile.objects.filter(name=name))
 _board = prepared(lambda slug: Board.objects.filter(slug=slug))
 
 
@@ -50,7 +51,7 @@ def find_board(slug: str | None, actor: Actor) -> Board:
 
 
 def find_profile(name: str) -> Profile:
-    if profile := Profile.objects.filter(name=name).first():
+    for profile in _profile(name):
         return profile
     hint = _hint(name, Profile.objects.values_list("name", flat=True))
     raise NotFoundError(f"There is no profile {name}.{hint} `cockpit profile create` makes one.")

@@ -15,7 +15,7 @@ from kanban.lifecycle.results import says_fail
 from kanban.models import Card, Link, Run, Status, Wormhole
 from kanban.models.card import FINISHED, CrewStep
 from kanban.prepared import among, prepared
-from kanban.queries.subcards import counted
+from kanban.queries.subcards import progress
 from kanban.queries.waiting import for_a_slot
 from kanban.teams.verdicts import PASS
 
@@ -59,7 +59,6 @@ class _Note(NamedTuple):
 
 _live_steps = prepared(lambda: Run.objects.filter(ended_at=None).order_by().values_list("card", "step"))
 _asking = prepared(lambda: Wormhole.objects.filter(closed_at=None).order_by().values_list("card", flat=True))
-_subcards = prepared(lambda card_ids: counted(Card.objects.filter(among("under", card_ids))))
 
 
 @prepared
@@ -99,7 +98,7 @@ def tiles(card_ids: Collection[str]) -> dict[str, Tile]:
     steps = dict(_live_steps())
     notes |= {row.id: _Note(steps.get(row.id, "")[:_GIST]) for row in rows if row.status == Status.RUNNING}
     asking = set(_asking())
-    subcards = {key: (done, total) for key, done, total in _subcards(card_ids)}
+    subcards = progress(card_ids)
     spends = {key: Spend(known, not unknown) for key, known, unknown in _costs(card_ids)}
     return {
         row.id: Tile(

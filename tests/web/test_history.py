@@ -62,7 +62,8 @@ def recordable_kinds():
 def test_every_kind_of_event_that_the_code_can_record_has_a_sentence():
     kinds = recordable_kinds()
     assert {"created", "woke", "gave_up", "parked", "pull_request_closed", "plan_edited", "decomposed"} <= kinds
-    assert sorted(kind for kind in kinds if not history.has_words_for(kind)) == []
+    phrases = [history.sentence(Event(kind=kind)).phrase for kind in kinds - set(history.UNTOLD)]
+    assert [phrase for phrase in phrases if phrase.startswith("recorded:")] == []
 
 
 @pytest.mark.parametrize("payload", [{}, [], {"fields": 3, "status": []}, {"fields": [1], "reason": {"a": 1}}])

@@ -10,10 +10,10 @@ from kanban.errors import RefusalError, UsageError
 from kanban.lifecycle.events import update
 from kanban.lifecycle.graph import path_between
 from kanban.lifecycle.relations import related_to
-from kanban.models import Card, Conversation, Plan, PlanRevision, PlanState, Status
+from kanban.models import Card, Conversation, Plan, PlanState, Status
 from kanban.models.card import FINISHED
 from kanban.plans.document import check_size
-from kanban.plans.proposing import open_plan, require_current
+from kanban.plans.proposing import open_plan, require_current, store_revision
 from kanban.queries.lookup import find_card
 from profiles.secrets import digest
 
@@ -50,9 +50,7 @@ def revise(conversation: Conversation, actor: Actor, given: dict[str, Any]) -> P
         plan = open_plan(actor, conversation.board, None, title=title, **facts)
     elif ticket == before and plan.revisions.filter(number=plan.revision, basis=basis).exists():
         return plan
-    update(plan, revision=plan.revision + 1, title=title)
-    document = {"ticket": ticket.stored()}
-    PlanRevision.objects.create(plan=plan, number=plan.revision, document=document, basis=basis, author=actor.name)
+    store_revision(plan, actor, {"ticket": ticket.stored()}, basis, title)
     update(conversation, plan=plan, title=conversation.title if card else title)
     publish(conversation, actor, "chat_drafted", plan=plan.id, revision=plan.revision)
     return plan

@@ -54,11 +54,12 @@ def _make_cards(plan: Plan, document: Document, actor: Actor) -> dict[str, Card]
     for_a_ticket = original is not None and role is not None and role.layer == Layer.ORCHESTRATOR
     if original and for_a_ticket and not original.reworks_id:
         tickets.give_worktree(original)
+    owners = {name: find_owner(name) for name in dict.fromkeys(card.assignee for card in document.cards) if name}
     made: dict[str, Card] = {}
     for card in document.in_order():
         names = dict.fromkeys(card.parents)
         stored = card.model_dump(include=_STORED_AS_PLANNED)
-        assignee = find_owner(card.assignee) if card.assignee else None
+        assignee = owners.get(card.assignee or "")
         stored.update(split_workspace(workspace_of(card, plan)))
         made[card.key] = create_card(
             actor,

@@ -5,6 +5,7 @@ from typing import Any
 from kanban.actor import Actor
 from kanban.conversations.ticket import SOURCE as CHAT
 from kanban.errors import ForbiddenError, NotFoundError, RefusalError
+from kanban.flow.fields import MAX_ITEMS
 from kanban.lifecycle import gates
 from kanban.lifecycle.events import update
 from kanban.lifecycle.graph import path_between, unfinished_parents
@@ -48,7 +49,7 @@ def open_plan(actor: Actor, board: Board, card: Card | None, **fields: Any) -> P
 
 def propose(actor: Actor, board: Board, card: Card | None, document: Document, **fields: Any) -> Plan:
     """A plan that waits for a founder. `fields` are further fields of the plan, with its `source`."""
-    title = document.title or (card.title if card else next((each.title for each in document.cards), ""))
+    title = card.title if card else masker().text(next((each.title for each in document.cards), ""))
     plan = open_plan(actor, board, card, title=title, state=PlanState.WAITING, **fields)
     add_revision(plan, actor, document)
     tell(plan, actor, "plan_proposed")
@@ -64,11 +65,13 @@ def add_revision(plan: Plan, actor: Actor, document: Document) -> None:
     check(plan, actor, document)
     if plan.card and not plan.revision and plan.source != ORCHESTRATED:
         document = _after_parents_of(plan.card, document)
-    update(plan, revision=plan.revision + 1, title=document.title or plan.title)
-    basis = basis_of(plan, document)
-    PlanRevision.objects.create(
-        plan=plan, number=plan.revision, document=_masked(document), basis=basis, author=actor.name
-    )
+    stored = _masked(document)
+    store_revision(plan, actor, stored, basis_of(plan, document), stored.get("title") or plan.title)
+
+
+def store_revision(plan: Plan, actor: Actor, document: dict[str, Any], basis: str, title: str) -> None:
+    update(plan, revision=plan.revision + 1, title=title)
+    PlanRevision.objects.create(plan=plan, number=plan.revision, document=document, basis=basis, author=actor.name)
 
 
 def _masked(document: Document) -> dict[str, Any]:
@@ -89,7 +92,12 @@ def _after_parents_of(original: Card, document: Document) -> Document:
         else card
         for card in document.cards
     ]
-    return document.model_copy(update={"cards": cards})
+    if any(len(card.parents) > MAX_ITEMS for card in cards):
+        raise RefusalError(
+            f"{original.id} waits for {len(held_by):,} cards, and so would the plan's, whose limit is {MAX_ITEMS}. "
+            "Plan it when more of them are done, or unlink some."
+        )
+    return Document.of(document.model_copy(update={"cards": cards}).stored())
 
 
 def require_current(plan: Plan, revision: int) -> PlanRevision:

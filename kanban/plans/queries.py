@@ -108,11 +108,13 @@ def plan_page(plan: Plan, document: Document, revision: int) -> Iterator[str]:
     if document.ticket:
         yield from ("", *document.ticket.lines())
     for card in document.in_order():
-        made = f" ({plan.made[card.key]})" if card.key in plan.made else ""
+        made = f" ({plan.made[card.key]})" if card.key in plan.made and revision == plan.revision else ""
         facts = {"owner": card.assignee or "the pool", "after": card.parents, "workspace": workspace_of(card, plan)}
         facts |= card.model_dump(include={"priority", "skills", "locks", "verify", "max_runtime"})
         facts["input"] = json.dumps(card.input, ensure_ascii=False) if card.input else ""
         yield from ("", f"{card.key}{made}: {card.title}", f"  {_facts(facts)}", *_quoted(card.body))
+        for label, text in (("Wanted", card.wanted), ("Context", card.context)):
+            yield from _quoted(f"{label}: {text}" if text else "")
     if document.cancels:
         yield from ("", f"It discards: {', '.join(document.cancels)}")
     if plan.card and revision:

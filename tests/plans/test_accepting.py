@@ -3,7 +3,7 @@
 import pytest
 
 from kanban.actor import OWNER
-from kanban.models import Board, Card, Plan
+from kanban.models import Board, Card, Link, Plan
 from kanban.plans import accepting
 from kanban.plans.queries import document_of
 from profiles.models import Profile, Variable
@@ -200,3 +200,23 @@ def test_a_secret_in_a_plans_file_is_masked_and_its_command_is_not(board, tmp_pa
     plan = Plan.objects.get(id=board.do("propose-plan", actor=OWNER, file=str(file)).data["id"])
     (card,) = accept(board, plan).values()
     assert (card.body, card.verify) == ("It is [secret]", "grep -v dummy-secret-value a")
+
+
+@pytest.mark.parametrize("text", ["- title: Rotate SECRET", "title: Rotate SECRET\ncards: [{title: A}]"])
+def test_a_secret_is_masked_in_the_plans_own_title_too(board, text):
+    Variable.objects.create(profile_id="builder", name="API_KEY", value="dummy-secret-value")
+    assert propose(board, text.replace("SECRET", "dummy-secret-value")).title == "Rotate [secret]"
+
+
+def test_the_terminal_shows_all_the_text_that_accepting_would_give_a_card(board):
+    plan = propose(board, [{"title": "A", "body": "Do it.", "wanted": "A file.\nIt opens.", "context": "They asked."}])
+    shown = board.do("show-plan", plan=plan.id).text
+    assert "  | Do it.\n  | Wanted: A file.\n  | It opens.\n  | Context: They asked.\n" in shown
+
+
+def test_a_plan_that_could_not_hold_its_originals_parents_is_refused_before_it_is_stored(board):
+    original = board.card()
+    parents = [board.card() for _ in range(101)]
+    Link.objects.bulk_create(Link(parent=parent, child=original) for parent in parents)
+    refusal = refused(board, "propose-plan", document=PARTS, card=original.id)
+    assert f"{original.id} waits for 101 cards" in refusal

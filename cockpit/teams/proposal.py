@@ -139,9 +139,10 @@ def propose(command: EngineChoice, key: str = "") -> Proposal:
         proposal.notes.append(
             f"The board {reading.blueprint.slug} is already here. The team takes it on, with its cards."
         )
+    here = Profile.objects.prefetch_related("variables").in_bulk([seat.name for seat in reading.blueprint.seats])
     try:
         for seat in reading.blueprint.seats:
-            _add_joiner(proposal, seat, command, choices, named)
+            _add_joiner(proposal, seat, here.get(seat.name), command, choices, named)
         _compare_files(proposal, "folder/", proposal.folder, {"TEAM.md": charter(reading.blueprint).encode()})
     except OSError as error:
         raise RefusalError(f"Cannot read {error.filename}: {error.strerror}.") from None
@@ -164,10 +165,11 @@ def _named(command: SetUpTeam, team: Team) -> set[str]:
     return set(command.agents or members)
 
 
-def _add_joiner(proposal: Proposal, seat: Seat, command: EngineChoice, choices: Choices, named: set[str]) -> None:
+def _add_joiner(
+    proposal: Proposal, seat: Seat, profile: Profile | None, command: EngineChoice, choices: Choices, named: set[str]
+) -> None:
     """An install's choices are for members who are new or not set up. The others keep what they run on."""
-    profile, slug = Profile.objects.filter(name=seat.name).first(), proposal.blueprint.slug
-    now = Setting.of(profile) if profile else None
+    now, slug = Setting.of(profile) if profile else None, proposal.blueprint.slug
     chosen = seat.name in named if named else not profile or bool(need_of(profile))
     if not profile and choices == Choices() and (colleague := _colleague(proposal.team)):
         choices = like(colleague)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 from kanban.models import Board, Member, Run, Team
 from kanban.models.team import QA_ROLE, SPEC_ROLE
@@ -12,7 +13,14 @@ _HUB_ROLE = "hub"
 # Without these, the engine lets its agent run no server, or not reach one.
 _TO_START_AN_APP: dict[str, list[str]] = {EngineName.CLAUDE: ["Bash"], EngineName.CODEX: ["network"]}
 
-_members = prepared(lambda board: Member.objects.filter(team__board=board).select_related("team", "profile"))
+# The pack is large, and would be read once for each member.
+_members = prepared(
+    lambda board: (
+        Member.objects.filter(team__board=board)
+        .select_related("team", "profile")
+        .defer("team__blueprint", "team__baseline")
+    )
+)
 
 
 class Kind(StrEnum):
@@ -31,19 +39,19 @@ class Crew:
     team: Team
     members: list[Member]
 
-    @property
+    @cached_property
     def hub(self) -> Member | None:
         if kind_of(self.team) != Kind.HUB_AND_SPOKE:
             return None
         workers = [member for member in self.members if member.role != QA_ROLE]
         return next((member for member in workers if member.role == _HUB_ROLE), next(iter(workers), None))
 
-    @property
+    @cached_property
     def testers(self) -> list[Member]:
         """Empty unless the team has the Build and QA loop."""
         return [member for member in self.members if member.role == QA_ROLE and self.builders]
 
-    @property
+    @cached_property
     def builders(self) -> list[Member]:
         """Those whose cards get QA. Empty unless the team has the loop."""
         if kind_of(self.team) is None or all(member.role != QA_ROLE for member in self.members):

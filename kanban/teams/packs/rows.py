@@ -16,6 +16,8 @@ from profiles.models import Profile, Skill, Variable
 
 _TEAM_FIELDS = ("name", "description", "topology", "handoffs", "memory")
 _PROFILE_FIELDS = ("description", "instructions")
+_SEAT_FIELDS = ("role", "summary", "position")
+_SKILL_FIELDS = ("description", "content")
 _ON_DISK = ("file/", "folder/")
 # In a baseline, a member that could not change code before it joined, and so still may not when it leaves.
 _HANDS_OFF = "hands-off/"
@@ -97,9 +99,7 @@ def store(order: Order, actor: Actor) -> Team:
     own = {_HANDS_OFF + profile.name: True for profile in hands_off.exclude(name__in=bound)}
     for name, setting in order.settings.items():
         _set_engine(name, setting, actor)
-    for change in changes:
-        if change.action != "keep":
-            _apply(team, change)
+    _apply(team, [change for change in changes if change.action != "keep"])
     baseline = wanted_by(blueprint) | order.files | own
     update(team, blueprint=blueprint.model_dump(mode="json"), baseline=baseline, stamp=order.stamp)
     _let_change_code(bound)
@@ -116,9 +116,8 @@ def store(order: Order, actor: Actor) -> Team:
 def remove(team: Team, actor: Actor) -> None:
     """The team's rules and its shared skills go. Its board, cards, profiles and folder stay."""
     nothing = Blueprint(slug=team.slug, name=team.name, seats=[])
-    for change in changes_for(nothing, team):
-        if change.action == "remove" and change.key.startswith("skill/"):
-            _apply(team, change)
+    changes = changes_for(nothing, team)
+    _apply(team, [change for change in changes if change.action == "remove" and change.key.startswith("skill/")])
     defaults.remove_for(team)
     record_general(team.board, actor, "team_removed")
     bound = _kept_from_code()
@@ -166,20 +165,26 @@ def _set_engine(name: str, setting: Setting, actor: Actor) -> None:
         record_general(None, actor, "profile_created", name=name)
 
 
-def _apply(team: Team, change: Change) -> None:
-    value = change.wanted
-    match change.key.split("/", 2):
-        case ["team", name]:
-            update(team, **{name: value or ([] if name == "handoffs" else "")})
-        case ["profile", profile, name]:
-            Profile.objects.filter(name=profile).update(**{name: value or ""})
-        case ["member", profile] if value:
-            seat = dict(zip(("role", "summary", "position"), value, strict=True))
-            Member.objects.update_or_create(team=team, profile_id=profile, defaults=seat)
-        case ["member", profile]:
-            team.members.filter(profile=profile).delete()
-        case ["skill", profile, name] if value:
-            text = {"description": value[0], "content": value[1]}
-            Skill.objects.update_or_create(profile_id=profile, name=name, defaults=text)
-        case ["skill", profile, name]:
-            Skill.objects.filter(profile=profile, name=name).delete()
+def _apply(team: Team, changes: list[Change]) -> None:
+    members, skills = [], []
+    for change in changes:
+        value = change.wanted
+        match change.key.split("/", 2):
+            case ["team", name]:
+                update(team, **{name: value or ([] if name == "handoffs" else "")})
+            case ["profile", profile, name]:
+                Profile.objects.filter(name=profile).update(**{name: value or ""})
+            case ["member", profile] if value:
+                members.append(Member(team=team, profile_id=profile, **dict(zip(_SEAT_FIELDS, value, strict=True))))
+            case ["member", profile]:
+                team.members.filter(profile=profile).delete()
+            case ["skill", profile, name] if value:
+                skills.append(Skill(profile_id=profile, name=name, **dict(zip(_SKILL_FIELDS, value, strict=True))))
+            case ["skill", profile, name]:
+                Skill.objects.filter(profile=profile, name=name).delete()
+    Member.objects.bulk_create(
+        members, update_conflicts=True, unique_fields=["team", "profile"], update_fields=_SEAT_FIELDS
+    )
+    Skill.objects.bulk_create(
+        skills, update_conflicts=True, unique_fields=["profile", "name"], update_fields=_SKILL_FIELDS
+    )

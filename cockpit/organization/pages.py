@@ -65,13 +65,12 @@ def chart(request: HttpRequest, slug: str) -> HttpResponse:
     by_domain = defaultdict(list)
     for seat in sorted(seats, key=lambda seat: seat.role.layer != Layer.LEAD):
         by_domain[seat.role.domain].append(seat)
-    singular = (seat for seat in seats if seat.waiting and seat.role.cardinality != Cardinality.PLURAL)
     context = {
         "board": board,
         "organization": organization,
         "orchestrators": by_domain[None],
         "domains": [(domain, by_domain[domain]) for domain in organization.domains.all()],
-        "queues": [(seat, _queue(seat.role), max(0, seat.waiting - _QUEUE_SHOWN)) for seat in singular],
+        "queues": _queues(seats),
         "mismatch_count": board.mismatches.count(),
         "missing": readiness.missing(board),
     }
@@ -94,26 +93,20 @@ def mismatch_list(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def _seats(organization: Organization) -> list[Seat]:
-    roles = list(organization.roles.select_related("domain", "profile"))
-    busy = Card.objects.filter(status__in=(Status.READY, Status.RUNNING), assignee__in=[r.profile_id for r in roles])
-    counts = list(busy.values_list("assignee", "status", "board").annotate(Count("id")))
+    roles = {role.profile_id: role for role in organization.roles.select_related("domain", "profile")}
+    cards = queues.counts([*roles.values()])
     broken = dict(organization.board.mismatches.values_list("role").annotate(Count("id")))
-
-    def cards(role: Role, wanted: Status) -> int:
-        everywhere = role.cardinality == Cardinality.GLOBAL
-        return sum(
-            count
-            for profile, status, board, count in counts
-            if (profile, status) == (role.profile_id, wanted) and (everywhere or board == role.organization_id)
-        )
-
     return [
-        Seat(role, cards(role, Status.RUNNING), cards(role, Status.READY), broken.get(role.profile_id, 0))
-        for role in roles
+        Seat(role, cards[name, Status.RUNNING], cards[name, Status.READY], broken.get(name, 0))
+        for name, role in roles.items()
     ]
 
 
-def _queue(role: Role) -> list[tuple[Card, str]]:
-    cards = list(queues.cards_of(role)[:_QUEUE_SHOWN])
-    reasons = waits(cards)
-    return [(card, reasons[card.id].reason) for card in cards]
+def _queues(seats: list[Seat]) -> list[tuple[Seat, list[tuple[Card, str]], int]]:
+    """For each singular role that has one: its first cards, why each waits, and how many more there are."""
+    singular = [seat for seat in seats if seat.waiting and seat.role.cardinality != Cardinality.PLURAL]
+    cards = queues.heads([seat.role for seat in singular], _QUEUE_SHOWN) if singular else []
+    reasons, shown = waits(cards), defaultdict(list)
+    for card in cards:
+        shown[card.assignee_id].append((card, reasons[card.id].reason))
+    return [(seat, shown[seat.role.profile_id], max(0, seat.waiting - _QUEUE_SHOWN)) for seat in singular]

@@ -96,7 +96,7 @@ def _steering(ticket: Card) -> Iterator[str]:
 
 
 def _plans(ticket: Card) -> Iterator[str]:
-    for plan in tickets.plans_of(ticket).filter(revision__gt=0)[:5]:
+    for plan in [plan for plan in tickets.plans_of(ticket) if plan.revision][:5]:
         newest = plan.revisions.get(number=plan.revision)
         cards = [
             f"{each['key']}: {each['title']} ({each.get('assignee')})" for each in newest.document.get("cards", [])

@@ -94,7 +94,8 @@ def _output_mismatch(card: Card, profile: str, metadata: dict[str, Any]) -> Mism
 def record_mismatch(error: MismatchError, actor: Actor) -> None:
     """Under the write lock. It is told on the card that it is about, else on the card of the run that sent it."""
     board = Board.objects.get(slug=error.role.organization_id)
-    card = Card.objects.filter(id=error.card_id or (actor.run and actor.run.card_id)).first()
+    card_id = error.card_id or (actor.run and actor.run.card_id)
+    card = Card.objects.filter(id=card_id).first() if card_id else None
     facts = {"role": error.role.profile_id, "side": error.side.value}
     Mismatch.objects.create(board=board, card=card, sender=actor.name, faults=error.faults, **facts)
     if too_old := board.mismatches.order_by("-id").values_list("id", flat=True)[KEPT_FOR_A_BOARD:].first():

@@ -1,6 +1,7 @@
 """Putting an organization in force on a board, whole or not at all. Everything here runs under the write lock."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +10,7 @@ from django.utils import timezone
 from kanban.actor import Actor
 from kanban.jobs import enqueue_on_each
 from kanban.lifecycle.events import record_general, update
-from kanban.models import Board, Domain, Layer, Organization, Role
+from kanban.models import Board, Domain, Layer, Member, Organization, Role
 from kanban.organization.blueprint import Blueprint, PlannedRole
 from kanban.organization.reader import refusal
 from kanban.plans.proposing import NEVER_PICKED
@@ -26,8 +27,7 @@ def apply(board: Board, blueprint: Blueprint, actor: Actor, **source: Any) -> di
     settings = {
         role.profile: _settings(role, profiles.get(role.profile), before.get(role.profile)) for role in blueprint.roles
     }
-    objections = ((role, _objection(board, role, settings[role.profile], source["folder"])) for role in blueprint.roles)
-    if faults := [role.origin.says(objection) for role, objection in objections if objection]:
+    if faults := [*_objections(board, blueprint, profiles, settings, source["folder"])]:
         raise refusal(faults)
 
     facts = {"name": blueprint.name, "description": blueprint.description, "loaded_at": timezone.now(), "fault": ""}
@@ -38,20 +38,19 @@ def apply(board: Board, blueprint: Blueprint, actor: Actor, **source: Any) -> di
         slug: Domain.objects.create(organization=organization, slug=slug, **fields)
         for slug, fields in blueprint.domains.items()
     }
-    changed = []
+    roles = {}
     for planned in blueprint.roles:
         name = planned.profile
-        role = Role(organization=organization, domain=domains.get(planned.domain or ""), **planned.fields)
+        role = roles[name] = Role(organization=organization, domain=domains.get(planned.domain or ""), **planned.fields)
         role.settings, role.written_skills = settings[name], [*map(asdict, planned.skills)]
         role.profile = _set_up(profiles.get(name) or Profile(name=name), role, before.get(name))
-        role.save()
-        changed += [name] if name in before and _essence(role) != _essence(before[name]) else []
+    Role.objects.bulk_create(roles.values())
     update(board, organized=True, orchestrator_id=blueprint.roles[0].profile)
-    if organization.roles.filter(profile__engine=EngineName.HERMES).exists():
+    if any(role.profile.engine == EngineName.HERMES for role in roles.values()):
         enqueue_on_each("connect_roles", key=board.slug, board=board.slug)
     changes = {
         "added": [name for name in settings if name not in before],
-        "changed": changed,
+        "changed": [name for name in roles if name in before and _essence(roles[name]) != _essence(before[name])],
         "removed": [name for name in before if name not in settings],
     }
     record_general(board, actor, "organization_loaded", name=blueprint.name, commit=organization.commit, **changes)
@@ -68,22 +67,28 @@ def _settings(planned: PlannedRole, profile: Profile | None, earlier: Role | Non
     return planned.settings
 
 
-def _objection(board: Board, planned: PlannedRole, settings: dict[str, Any], folder: str) -> str | None:
-    name = planned.profile
-    way = "Name another orchestrator" if planned.domain is None else "Give `prefix: NAME` in organization.yaml"
-    if name == NEVER_PICKED:
-        return f"The profile {name} is never given work automatically. {way}."
-    if Profile.objects.filter(name=name, user__isnull=False).exists():
-        return f"The profile {name} is a founder's. {way}."
-    if member := Profile.objects.filter(name=name, memberships__isnull=False).values_list("memberships__team").first():
-        return f"The profile {name} belongs to team {member[0]}. {way}."
-    others = Role.objects.filter(profile=name).exclude(organization=board.slug).exclude(organization__folder=folder)
-    for other in others:
-        if (other.settings, other.written_skills) != (settings, [*map(asdict, planned.skills)]):
-            return (
-                f"The organization of board {other.organization_id} uses the profile {name} with other settings. {way}."
-            )
-    return None
+def _objections(
+    board: Board, blueprint: Blueprint, profiles: dict[str, Profile], settings: dict[str, Any], folder: str
+) -> Iterator[str]:
+    """To the profiles that the roles would take. `profiles` are those that exist, and `settings` are by name too."""
+    teams = dict(Member.objects.filter(profile__in=profiles).values_list("profile", "team"))
+    others = Role.objects.filter(profile__in=profiles).exclude(organization=board.slug)
+    elsewhere = list(others.exclude(organization__folder=folder))
+    for planned in blueprint.roles:
+        name, wanted = planned.profile, (settings[planned.profile], [*map(asdict, planned.skills)])
+        rivals = (each for each in elsewhere if each.profile_id == name)
+        if name == NEVER_PICKED:
+            cause = f"The profile {name} is never given work automatically"
+        elif name in profiles and profiles[name].user_id:
+            cause = f"The profile {name} is a founder's"
+        elif name in teams:
+            cause = f"The profile {name} belongs to team {teams[name]}"
+        elif rival := next((each for each in rivals if (each.settings, each.written_skills) != wanted), None):
+            cause = f"The organization of board {rival.organization_id} uses the profile {name} with other settings"
+        else:
+            continue
+        way = "Name another orchestrator" if planned.domain is None else "Give `prefix: NAME` in organization.yaml"
+        yield planned.origin.says(f"{cause}. {way}.")
 
 
 def _set_up(profile: Profile, role: Role, earlier: Role | None) -> Profile:

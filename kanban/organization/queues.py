@@ -1,6 +1,9 @@
 """A singular role's queue. Its order is that of the dispatcher, so reordering it changes priorities."""
 
-from django.db.models import Q, QuerySet
+from collections import Counter
+
+from django.db.models import Count, Q, QuerySet, Window
+from django.db.models.functions import RowNumber
 
 from kanban.actor import Actor
 from kanban.errors import RefusalError
@@ -8,13 +11,32 @@ from kanban.lifecycle.events import record, update
 from kanban.models import Card, Cardinality, Role, Status
 
 _HIGHEST = 1_000_000
+_ORDER = ("-priority", "board__last_turn", "created_at")
 
 
 def cards_of(role: Role, status: Status = Status.READY) -> QuerySet[Card]:
-    """In the order in which they start. A global role has one queue for all boards."""
-    within = Q() if role.cardinality == Cardinality.GLOBAL else Q(board=role.organization_id)
-    cards = Card.objects.filter(within, status=status, assignee=role.profile_id)
-    return cards.order_by("-priority", "board__last_turn", "created_at")
+    """In the order in which they start."""
+    return _held_by([role]).filter(status=status).order_by(*_ORDER)
+
+
+def counts(roles: list[Role]) -> Counter[tuple[str | None, str]]:
+    """Of the cards that are ready or running, by profile and status."""
+    busy = _held_by(roles).filter(status__in=(Status.READY, Status.RUNNING))
+    return Counter({row[:2]: row[2] for row in busy.values_list("assignee", "status").annotate(Count("id"))})
+
+
+def heads(roles: list[Role], size: int) -> list[Card]:
+    """The first cards of each one's queue, in order, with what a list shows of them."""
+    ready = _held_by(roles).filter(status=Status.READY).only("title", "lane", "status", "assignee", "not_before")
+    placed = ready.annotate(place=Window(RowNumber(), partition_by="assignee", order_by=_ORDER))
+    return list(placed.filter(place__lte=size).order_by("place"))
+
+
+def _held_by(roles: list[Role]) -> QuerySet[Card]:
+    """They are of one board. A global role has one queue for all boards."""
+    everywhere = [role.profile_id for role in roles if role.cardinality == Cardinality.GLOBAL]
+    within = Q(board__in={role.organization_id for role in roles}) | Q(assignee__in=everywhere)
+    return Card.objects.filter(within, assignee__in=[role.profile_id for role in roles])
 
 
 def reorder(role: Role, card: Card, position: int, actor: Actor) -> int:

@@ -2,28 +2,46 @@
 
 from typing import Any
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Q
 
 from kanban.conversations import queries as conversations
 from kanban.hosting import state as hosting
 from kanban.lifecycle.graph import releases
-from kanban.models import Card, CardLock, Link, PlanState, Role, Run, Status, WorkspaceKind
+from kanban.models import Card, CardLock, Event, Link, Plan, PlanState, Role, Run, Status, WorkspaceKind
 from kanban.models.card import FINISHED
 from kanban.organization import tickets, verdicts
+from kanban.prepared import among, prepared
 from kanban.queries.documents import epoch
 from kanban.storage.places import as_seen_from
 from kanban.workspaces.location import location
+
+_OF_WORK = (
+    *("title", "assignee", "status", "reason", "cancelled", "ancestry", "moved_at"),
+    *("commit", "merged_commit", "has_changes"),
+)
+
+_follow_ups = prepared(lambda ticket: Card.objects.filter(reworks=ticket).only(*_OF_WORK))
+_live_runs = prepared(lambda: Run.objects.filter(ended_at=None, plan=None).order_by("id"))
+_last_event = prepared(
+    lambda card: Event.objects.filter(card=card).order_by("-id").values_list("created_at", flat=True)[:1]
+)
+_doubtful_links = prepared(
+    lambda cards: (
+        Link.objects.filter(among("child", cards), Q(parent__cancelled=True) | Q(parent__status=Status.TRIAGE))
+        .select_related("parent", "child")
+        .order_by("id")
+    )
+)
 
 
 def runtime_of(card: Card) -> dict[str, Any]:
     """Of the ticket that the card is, or is part of. Times are seconds since 1970."""
     ticket = tickets.ticket_of(card)
-    work = tickets.work_under(ticket)
-    family = Card.objects.filter(Q(id=ticket.id) | Q(reworks=ticket) | Q(id__in=work.values("id")))
-    runs = Run.objects.filter(card__in=family, plan=None)
-    live = list(runs.filter(ended_at=None).select_related("card"))
-    seen = [family.aggregate(at=Max("moved_at"))["at"], ticket.events.values_list("created_at", flat=True).last()]
-    seen += [run.heartbeat_at for run in live]
+    work = list(tickets.work_under(ticket).order_by("created_at").only(*_OF_WORK))
+    family = {each.id: each for each in (ticket, *_follow_ups(ticket.id), *work)}
+    live = [run for run in _live_runs() if run.card_id in family]
+    plans = tickets.plans_of(ticket)
+    seen = [*(each.moved_at for each in family.values()), *_last_event(ticket.id), *(run.heartbeat_at for run in live)]
     app = hosting.of(ticket)
     return {
         "task_id": ticket.id,
@@ -31,16 +49,16 @@ def runtime_of(card: Card) -> dict[str, Any]:
         "status": ticket.status,
         "main_agent": _main_agent(ticket),
         "orchestrator": _orchestrator(ticket, live),
-        "plan": _plan(ticket),
+        "plan": _plan(plans),
         "approval_required": tickets.why_approval_is_required(ticket) or None,
-        "work": _work(ticket),
+        "work": _work(work),
         "failed_tests": [test.id for test in verdicts.failures_under(ticket)],
         "worktree": _worktree(ticket),
         "hosting": app.as_json() if app and app.is_set_up else None,
         "leases": _leases(ticket, live),
         "started_at": epoch(ticket.started_at),
         "last_activity_at": epoch(max(filter(None, seen))),
-        "stop_reason": _stop_reason(ticket, family, live) or None,
+        "stop_reason": _stop_reason(ticket, plans, [*family.values()], live) or None,
     }
 
 
@@ -56,8 +74,8 @@ def _orchestrator(ticket: Card, live: list[Run]) -> dict[str, Any] | None:
     return {"profile": ticket.assignee_id, "run_id": own.id if own else None}
 
 
-def _plan(ticket: Card) -> dict[str, Any] | None:
-    plan = tickets.plans_of(ticket).filter(revision__gt=0).exclude(planner="").first()
+def _plan(plans: list[Plan]) -> dict[str, Any] | None:
+    plan = next((each for each in plans if each.revision and each.planner), None)
     if plan is None:
         return None
     return {
@@ -71,9 +89,8 @@ def _plan(ticket: Card) -> dict[str, Any] | None:
     }
 
 
-def _work(ticket: Card) -> list[dict[str, Any]]:
+def _work(cards: list[Card]) -> list[dict[str, Any]]:
     """Each card follows the one that handed it out."""
-    cards = list(tickets.work_under(ticket).order_by("created_at").defer("body", "metadata"))
     places = {card.id: place for place, card in enumerate(cards)}
 
     def path(card: Card) -> list[int]:
@@ -120,14 +137,14 @@ def _leases(ticket: Card, live: list[Run]) -> list[dict[str, Any]]:
     return leases
 
 
-def _stop_reason(ticket: Card, family: QuerySet[Card], live: list[Run]) -> str:
+def _stop_reason(ticket: Card, plans: list[Plan], family: list[Card], live: list[Run]) -> str:
     """Empty while the work goes on."""
     if ticket.status in FINISHED:
         ends = "It was discarded." if ticket.cancelled else "It was finalized."
         return ends if ticket.status == Status.ARCHIVED else "It is done, and waits to be merged and finalized."
     if ticket.status == Status.BLOCKED:
         return ticket.reason
-    if not ticket.halts_subcards and (plan := tickets.plans_of(ticket).filter(state=PlanState.WAITING).first()):
+    if not ticket.halts_subcards and (plan := next((each for each in plans if each.state == PlanState.WAITING), None)):
         return f"Plan {plan.id} waits for a founder's approval."
     if ticket.status == Status.TRIAGE:
         return "It was parked." if ticket.started_at else "It has not been started."
@@ -136,11 +153,10 @@ def _stop_reason(ticket: Card, family: QuerySet[Card], live: list[Run]) -> str:
     return "" if live else _what_is_stuck(family)
 
 
-def _what_is_stuck(family: QuerySet[Card]) -> str:
-    if blocked := family.filter(status=Status.BLOCKED).first():
+def _what_is_stuck(family: list[Card]) -> str:
+    if blocked := next((card for card in family if card.status == Status.BLOCKED), None):
         return f"{blocked.id} is blocked: {blocked.reason}"
-    links = Link.objects.filter(child__in=family.filter(status=Status.TODO)).select_related("parent", "child")
-    for link in links.filter(Q(parent__cancelled=True) | Q(parent__status=Status.TRIAGE)).order_by("id"):
+    for link in _doubtful_links([card.id for card in family if card.status == Status.TODO]):
         if not releases(link.parent, link.child):
             fate = "was discarded. Unlink the two, or discard it too" if link.parent.cancelled else "is in triage"
             return f"{link.child_id} waits for {link.parent_id}, which {fate}."

@@ -1,6 +1,6 @@
 """A ticket: the `q` card that an organization's root orchestrator owns, with all that is handed out under it."""
 
-from django.db.models import Exists, ExpressionWrapper, F, OuterRef, QuerySet, TextField
+from django.db.models import Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet, TextField
 
 from kanban.actor import Actor
 from kanban.errors import RefusalError
@@ -13,9 +13,16 @@ from kanban.models.organization import Layer
 from kanban.models.plan import ORCHESTRATED
 from kanban.organization.roles import role_on
 from kanban.plans import ending
+from kanban.prepared import prepared
 
 PLANNED = "plan"  # The kind of wait of a run that has proposed a plan, which is then in its metadata.
 _OUTER_ANCESTRY = ExpressionWrapper(OuterRef("ancestry"), TextField())
+
+_plans = prepared(
+    lambda ticket: Plan.objects.filter(card__in=Card.objects.filter(Q(id=ticket) | Q(reworks=ticket))).order_by(
+        "-created_at"
+    )
+)
 
 
 def ticket_of(card: Card) -> Card:
@@ -62,9 +69,9 @@ def give_worktree(ticket: Card) -> None:
         update(ticket, workspace_kind=WorkspaceKind.WORKTREE, workspace_path="")
 
 
-def plans_of(ticket: Card) -> QuerySet[Plan]:
+def plans_of(ticket: Card) -> list[Plan]:
     """Newest first, with those of its follow-ups."""
-    return Plan.objects.filter(card__in=[ticket, *ticket.follow_ups.all()]).order_by("-created_at")
+    return _plans(ticket.id)
 
 
 def why_approval_is_required(ticket: Card) -> str:
@@ -73,7 +80,7 @@ def why_approval_is_required(ticket: Card) -> str:
         return "A founder requires approval of this ticket's plans."
     if ticket.board.plans_need_approval:
         return f"A founder requires approval of every plan on board {ticket.board_id}."
-    last = plans_of(ticket).filter(source=ORCHESTRATED).first()
+    last = next((plan for plan in plans_of(ticket) if plan.source == ORCHESTRATED), None)
     if last and last.state in (PlanState.REJECTED, PlanState.WITHDRAWN):
         return f"The plan before, {last.id}, was {last.state}."
     return ""

@@ -52,6 +52,20 @@ def test_a_queue_shows_why_each_card_waits_and_how_to_move_it(board, founder):
     assert f"cockpit org reorder {handed_out.id} --position 1" in queue.text
 
 
+def test_each_queue_shows_its_first_ten_and_only_a_global_role_counts_other_boards(board, founder):
+    load(board)
+    board.do("create-board", slug="other")
+    given = {"input": {"commit": "abc", "goal": "Sell"}}
+    tests = [board.card(assignee="engineering-tester", priority=number % 2, **given) for number in range(12)]
+    board.card(assignee="engineering-tester", board="other", **given)
+    release = board.card(assignee="engineering-deployer", board="other", **given)
+    page = read(founder.get(CHART))
+    queue = page.find("id", "queue-engineering-tester")
+    assert queue.values("id") == [f"queued-{card.id}" for card in (*tests[1::2], *tests[:8:2])]
+    assert "and 2 more" in queue.text
+    assert page.find("id", "queue-engineering-deployer").values("id") == [f"queued-{release.id}"]
+
+
 def test_mismatches_are_counted_by_role_and_field(board, founder):
     load(board)
     break_contracts(board)

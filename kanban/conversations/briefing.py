@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from datetime import UTC
 
+from django.db.models import Exists, OuterRef
+
 from kanban.actor import agent_of
 from kanban.conversations import drafts, related
 from kanban.lifecycle.relations import related_to
@@ -45,14 +47,17 @@ question."""
 
 def context_for(run: Run) -> str:
     conversation = Conversation.objects.select_related("board", "card").get(id=run.conversation_id or "")
-    board, card, visible = conversation.board, conversation.card, visible_cards(agent_of(run))
+    board, card = conversation.board, conversation.card
+    # Asked of each card that is found, as a search that starts from the board would pass its whole archive.
+    visible = Card.objects.filter(Exists(visible_cards(agent_of(run)).filter(id=OuterRef("id"))))
     # What was said after the turn began is for the next one.
-    messages = [
-        *conversation.messages.filter(id__lt=run.reply.id).select_related("run").order_by("-id")[:_MAX_MESSAGES]
-    ]
-    said = [conversation.title, *(each.text for each in messages if each.kind == Message.Kind.SAID)]
+    earlier = conversation.messages.filter(id__lt=run.reply.id).select_related("run")
+    messages = list(earlier.order_by("-id")[: _MAX_MESSAGES + 1])
+    said = [each.text for each in messages if each.kind == Message.Kind.SAID]
     linked = visible.filter(related_to(card.id)) if card else visible.none()
-    found = related.find(said[1:2] + said, board.slug, visible.exclude(id=card.id) if card else visible)
+    awaited = visible.filter(child_links__child=card).exclude(under=card) if card else visible.none()
+    others = visible.exclude(id=card.id) if card else visible
+    found = related.find([*said[:1], conversation.title, *said[1:]], board.slug, others)
     own = Profile.objects.filter(name=run.profile).values_list("instructions", flat=True).first()
     sections: dict[str, Iterable[str]] = {
         "Your task": [_MAIN_AGENT.format(card=card.id) if card else _INTAKE],
@@ -60,9 +65,7 @@ def context_for(run: Run) -> str:
         "The board": [quote("A founder wrote", f"{board.name}\n{board.subject}\n{board.description}".strip())],
         "The ticket": _ticket(card) if card else [],
         "Where it stands": _standing(card) if card else [],
-        "It waits for": map(_row, visible.filter(child_links__child=card).exclude(under=card)[:_MAX_ROWS])
-        if card
-        else [],
+        "It waits for": map(_row, awaited[:_MAX_ROWS]),
         "It is related to": map(_row, linked[:_MAX_ROWS]),
         "Cards that may be related, by their words": map(_row, found),
         "The draft": _draft(conversation),
@@ -127,8 +130,8 @@ def _draft(conversation: Conversation) -> Iterator[str]:
 def _history(newest_first: list[Message]) -> list[str]:
     kept: list[str] = []
     size = 0
-    for message in newest_first:
-        if size > HISTORY_LIMIT:
+    for count, message in enumerate(newest_first, 1):
+        if size > HISTORY_LIMIT or count > _MAX_MESSAGES:
             kept.append("[Earlier messages are left out.]")
             break
         if message.text:

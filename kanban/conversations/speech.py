@@ -27,7 +27,7 @@ class Speech:
             if entry.kind == "message":
                 self._whole, self._pieces = f"{self._whole}{entry.text.strip()}\n\n"[: 2 * MAX_TEXT], ""
             elif entry.kind == "tool":
-                self.doing = _TOOLS.get(entry.text.split()[0].removeprefix("kanban_"), "Reading")
+                self.doing = _TOOLS.get(entry.text.partition(" ")[0].removeprefix("kanban_"), "Reading")
             elif entry.kind == "error":
                 # The engine starts that message again.
                 self._pieces = ""

@@ -35,22 +35,23 @@ def fire(routine: Routine, by: Actor | None = None) -> Firing:
     if outcome == Firing.Outcome.ACTED or by:
         record_general(routine.board, by or actor, "routine_fired", name=routine.name, outcome=outcome)
     firing = routine.firings.create(at=timezone.now(), by=(by or actor).name, outcome=outcome, text=text)
-    _forget_old_firings(routine)
+    _forget_old_firings(routine, outcome)
     return firing
 
 
-def _forget_old_firings(routine: Routine) -> None:
+def _forget_old_firings(routine: Routine, outcome: Firing.Outcome) -> None:
     """Each outcome has its own allowance, so that quiet turns never push out the last that did something."""
-    for outcome in Firing.Outcome:
-        old = routine.firings.filter(outcome=outcome).values_list("id", flat=True)[KEPT_FIRINGS:]
-        routine.firings.filter(id__in=list(old)).delete()
+    old = routine.firings.filter(outcome=outcome).values_list("id", flat=True)[KEPT_FIRINGS:]
+    routine.firings.filter(id__in=list(old)).delete()
 
 
 def _news(routine: Routine) -> QuerySet[Event]:
     """What happened to cards since it last acted."""
     events = Event.objects.filter(board=routine.board_id, card__isnull=False)
     if routine.acted_at:
-        events = events.filter(created_at__gt=routine.acted_at)
+        # By id, or a quiet board's whole history would be read to find nothing.
+        known = Event.objects.filter(board=routine.board_id, created_at__lte=routine.acted_at)
+        events = events.filter(id__gt=known.values_list("id", flat=True).last() or 0)
     if routine.action != Routine.Action.CARD:
         return events
     # Otherwise it would wake itself, or two would wake each other.

@@ -140,7 +140,7 @@ def test_a_crash_while_firing_neither_loses_nor_doubles_the_card(board, clock, m
     add(board, "digest", "0 9 * * *", title="Digest", always=True)
     clock.set("2030-01-07 09:00")
     with monkeypatch.context() as patch:
-        patch.setattr(firing, "_forget_old_firings", lambda routine: 1 / 0)
+        patch.setattr(firing, "_forget_old_firings", lambda *_: 1 / 0)
         run_job(Job.objects.get(kind="routine"))
     assert not Card.objects.exists()
     job = Job.objects.get(kind="routine")

@@ -7,7 +7,7 @@ import pytest
 from kanban.conversations import briefing, related
 from kanban.conversations.speech import Speech
 from kanban.masking import Masker
-from kanban.models import Card, Conversation, Run
+from kanban.models import Card, Conversation, Message, Run
 from profiles.engines import engine_named
 from tests.chat.support import begin, drafted, end, turn
 
@@ -86,6 +86,15 @@ def test_a_long_chat_loses_its_oldest_messages_first(board):
     history = briefing.context_for(turn(board)).partition("## The chat")[2]
     assert "The very first." not in history and "Earlier messages are left out" in history
     assert history.endswith("> After d.\n")
+
+
+def test_a_turn_is_told_when_many_short_messages_are_left_out(board):
+    chat = begin(board, "The very first.")
+    later = (Message(conversation_id=chat, kind="said", author="owner", text="More.") for _ in range(200))
+    Message.objects.bulk_create(later)
+    history = briefing.context_for(turn(board)).partition("## The chat")[2]
+    assert "The very first." not in history and "Earlier messages are left out" in history
+    assert history.count("> More.") == 200
 
 
 def claude_piece(text):

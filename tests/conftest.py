@@ -54,9 +54,11 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _is_repeated_on_postgres(item):
-    """A cluster brings its own, whatever the option says."""
-    only_a_cluster = "cluster" in item.fixturenames and not {"installation", "db"} & set(item.fixturenames)
-    return not (only_a_cluster or item.get_closest_marker("sqlite_only"))
+    """Whether the option can change anything for it. A cluster brings its own PostgreSQL in any case."""
+    fixtures = set(item.fixturenames)
+    has_a_database = fixtures & {"db", "transactional_db", "migrated_folder"} or item.get_closest_marker("django_db")
+    may_make_an_installation = "tmp_path" in fixtures and "cluster" not in fixtures
+    return (has_a_database or may_make_an_installation) and not item.get_closest_marker("sqlite_only")
 
 
 def _slowest_first(item):

@@ -15,6 +15,7 @@ from cockpit.server.broadcast import Layer
 from deploy.services import Redis
 from tests.cluster.island import Island
 from tests.support.api import Api
+from tests.support.chaos import TOO_EARLY, make_cards
 from tests.support.cockpit import COCKPIT, eventually
 from tests.support.programs import program
 
@@ -119,12 +120,10 @@ def test_every_card_is_done_once_while_machines_and_services_fail(cluster, count
             worker.start(wait=False)
         webs[0].agent("builder", BUILDER.format(book=book))
         webs[0].agent("castaway", CASTAWAY.format(book=book), "--label", "island")
-        storm, api, cards = Storm(cluster, island, webs, workers, count), Api(webs[0]), []
+        storm, api = Storm(cluster, island, webs, workers, count), Api(webs[0])
         api("set-board", slug="main", max_board_runs=10 * count)
         api("pause")
-        for number in range(count):
-            parents = storm.chance.sample(cards[-20:], min(len(cards), storm.chance.choice([0, 0, 1, 2])))
-            cards.append(api("create", title=f"Card {number}", assignee="builder", parents=parents)["id"])
+        make_cards(api, storm.chance, count)
         for worker in workers:
             worker.wait_until_joined()
         api("resume")
@@ -156,11 +155,5 @@ def test_every_card_is_done_once_while_machines_and_services_fail(cluster, count
     assert sorted((summary, outcome) for summary, outcome, _ in runs) == sorted((each, "completed") for each in given)
     assert sorted(summary for (summary,) in cluster.query("SELECT summary FROM kanban_card")) == sorted(given)
     assert len({machine for _, _, machine in runs}) == 3
-    too_early = """
-        SELECT link.child_id FROM kanban_link link
-        JOIN kanban_event finished ON finished.card_id = link.parent_id AND finished.kind = 'completed'
-        JOIN kanban_event claimed ON claimed.card_id = link.child_id AND claimed.kind = 'claimed'
-        WHERE claimed.id < finished.id
-    """
-    assert not cluster.query(too_early)
+    assert not cluster.query(TOO_EARLY)
     assert cluster.postgres.damage(cluster.database) == []

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from tests.support.api import Api
+from tests.support.chaos import TOO_EARLY, make_cards
 from tests.support.cockpit import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the agents use flock and setsid")
@@ -52,11 +53,9 @@ def test_cards_reach_their_end_while_everything_is_killed_at_random(installation
     book.mkdir()
     cockpit.serve(COCKPIT_MAX_RUNS="6").run("flow", "create-board", "main")
     cockpit.agent("builder", AGENT.format(book=book))
-    api, cards = Api(cockpit), []
+    api = Api(cockpit)
     api("pause")
-    for number in range(count):
-        parents = chance.sample(cards[-20:], min(len(cards), chance.choice([0, 0, 1, 2])))
-        cards.append(api("create", title=f"Card {number}", assignee="builder", parents=parents)["id"])
+    cards = make_cards(api, chance, count)
     api("resume")
 
     done = dict.fromkeys(["server", "keeper", "agent", "block", "unblock"], 0)
@@ -93,13 +92,7 @@ def test_cards_reach_their_end_while_everything_is_killed_at_random(installation
     assert len(acknowledged) > count / 2
     assert {endings.get(result) for result in acknowledged} <= {("completed", ""), ("reclaimed", "founder")}
     assert sorted(card for _, outcome, _, card in runs if outcome == "completed") == sorted(cards)
-    too_early = """
-        SELECT link.child_id FROM kanban_link link
-        JOIN kanban_event finished ON finished.card_id = link.parent_id AND finished.kind = 'completed'
-        JOIN kanban_event claimed ON claimed.card_id = link.child_id AND claimed.kind = 'claimed'
-        WHERE claimed.id < finished.id
-    """
-    assert not cockpit.query(too_early)
+    assert not cockpit.query(TOO_EARLY)
     assert cockpit.damage() == []
     assert "Traceback" not in cockpit.log, cockpit.log
 

@@ -5,7 +5,6 @@ import itertools
 import secrets
 import shutil
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -40,16 +39,7 @@ class Web(Node):
 class Worker(Node):
     def start(self, wait=True):
         self.joined = self.log.count("has joined")
-        with self.log_file.open("ab") as log:
-            self.server = subprocess.Popen(
-                [*self.launcher, "worker", "--name", self.name, *self.flags],
-                env=self.env,
-                cwd=self.root,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        self.launch([*self.launcher, "worker", "--name", self.name, *self.flags])
         return self.wait_until_joined() if wait else self
 
     def wait_until_joined(self):

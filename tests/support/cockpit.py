@@ -34,7 +34,7 @@ def eventually(probe, timeout=60, what=""):
 
 class Cockpit:
     def __init__(self, root, template=None):
-        """`template` is a migrated data folder to copy, which saves a second or two."""
+        """`template` is a migrated data folder to copy, which saves making one."""
         self.root = Path(root)
         self.home = self.root / "data"
         self.user_home = self.root / "home"
@@ -60,18 +60,14 @@ class Cockpit:
             shutil.copy(template / "cockpit.sqlite3", self.home)
 
     def serve(self, *flags, launcher=(COCKPIT,), **env):
-        with self.log_file.open("ab") as log:
-            self.server = subprocess.Popen(
-                [*launcher, "serve", "--port", str(self.port), *flags],
-                env=self.env | env,
-                cwd=self.root,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        self.launch([*launcher, "serve", "--port", str(self.port), *flags], **env)
         eventually(lambda: self.server.poll() is not None or self._is_up(), what=lambda: f"the server\n{self.log}")
         return self
+
+    def launch(self, argv, **env):
+        with self.log_file.open("ab") as log:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            self.server = subprocess.Popen(argv, env=self.env | env, cwd=self.root, start_new_session=True, **streams)
 
     def stop(self, how=signal.SIGTERM):
         self.server.send_signal(how)

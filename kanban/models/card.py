@@ -208,7 +208,10 @@ class Card(models.Model):
             # Nearly every row is null in these, and SQLite would walk a full index to answer "is null".
             *(
                 models.Index(fields=[link], condition=Q(**{f"{link}__isnull": False}), name=f"card_{link}")
-                for link in ("under", "root", "made_by", "reviews", "reworks", "files_on", "crew_step")
+                for link in ("under", "root", "made_by", "reviews", "reworks", "files_on")
+            ),
+            models.Index(
+                fields=["board", "crew_step", "shipped_at"], condition=Q(crew_step__isnull=False), name="card_built"
             ),
         ]
         constraints = [

@@ -14,16 +14,20 @@ from django.utils import timezone
 from cockpit.doctor.examination import examine
 from cockpit.live.follower import EVERYTHING, view_of
 from cockpit.tenant.sight import Sight
+from kanban.conversations import briefing
 from kanban.dispatch import planning
 from kanban.flow.execute import execute
 from kanban.flow.registry import command_named
 from kanban.lifecycle.events import update
 from kanban.models import Board
 from kanban.notifications import needs
-from kanban.routines import standup
+from kanban.routines import firing, standup
 from kanban.visits import newest_event
 from profiles.models import Tenant
 from tests.benchmarks.history import add_history
+from tests.organization.studio import Studio
+from tests.organization.support import load
+from tests.teams.crews import PlayedCrew
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -123,6 +127,22 @@ def a_days_work(board):
     needs.begun_between("owner", first_event, newest_event())
     yield "a standup"
     standup.summary(board.board, timezone.now() - timedelta(days=1))
+    yield "a quiet routine"
+    board.do("add-routine", board="main", name="daily", schedule="@daily", action="standup")
+    update(routine := board.board.routines.get(), acted_at=timezone.now())
+    assert firing.fire(routine).outcome == "quiet"
+    yield "a chat's turn"
+    board.do("say", chat=waiting.id, message="How far is the ledger?", agent="writer")
+    assert card.id in briefing.context_for(planning.claim_planning(board.machine))
+    yield "an organization's ticket"
+    board.do("set-board", slug="main", auto_decompose="off")
+    load(board)
+    ticket, _ = Studio(board).lead()
+    for path in (f"/c/{ticket.id}/", "/b/main/organization/"):
+        assert browser.get(path).status_code == 200
+    yield "a team"
+    PlayedCrew(board).idea()
+    assert browser.get("/teams/crew/").status_code == 200
     yield "the doctor"
     examine(["jobs", "graph", "recovery", "dispatcher", "apps", "git"])
 

@@ -14,7 +14,7 @@ from kanban.models import Card, Conversation, Plan, PlanState, Status
 from kanban.models.card import FINISHED
 from kanban.plans.document import check_size
 from kanban.plans.proposing import open_plan, require_current, store_revision
-from kanban.queries.lookup import find_card
+from kanban.queries.lookup import find_card, require_in_use
 from profiles.secrets import digest
 
 
@@ -64,8 +64,7 @@ def basis_of(card: Card | None, ticket: Ticket) -> str:
 def check(conversation: Conversation, ticket: Ticket, actor: Actor) -> None:
     """Raises a refusal unless it could be applied now."""
     board, card = conversation.board, conversation.card
-    if board.archived:
-        raise RefusalError(f"Board {board.slug} is archived. Run `cockpit flow restore-board {board.slug}`.")
+    require_in_use(board)
     if card is None and not ticket.title:
         raise UsageError("A new ticket needs a title. Give one.")
     if card is None and ticket.steer:

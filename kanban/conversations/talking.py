@@ -11,7 +11,7 @@ from kanban.lifecycle.events import update
 from kanban.models import Board, Card, Conversation, Lane, Message
 from kanban.models.conversation import new_conversation_id
 from kanban.plans.proposing import NEVER_PICKED
-from kanban.queries.lookup import find_profile
+from kanban.queries.lookup import find_profile, require_in_use
 from profiles.models import Profile
 
 _TITLE_LENGTH = 80
@@ -67,8 +67,7 @@ def say(conversation: Conversation, actor: Actor, text: str, agent: str | None) 
 def ask_for_a_reply(conversation: Conversation, agent: str | None) -> None:
     """However many messages wait, one turn answers them all."""
     board, name = conversation.board, agent or conversation.agent
-    if board.archived:
-        raise RefusalError(f"Board {board.slug} is archived. Run `cockpit flow restore-board {board.slug}`.")
+    require_in_use(board)
     if not find_profile(name).engine:
         raise RefusalError(f"{name} has no engine, so it cannot reply. Give an agent's profile as --agent.")
     update(conversation, agent=name, due_at=conversation.due_at or timezone.now(), tried=[])

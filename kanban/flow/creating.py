@@ -18,7 +18,7 @@ from kanban.models import Board, Card, Lane, Outcome, Result, Run, Status, Works
 from kanban.models.card import UNFINISHED, split_workspace
 from kanban.organization import contracts, routes
 from kanban.queries.documents import card_document
-from kanban.queries.lookup import find_board, find_card, find_owner, find_profile, tenant_named
+from kanban.queries.lookup import find_board, find_card, find_owner, find_profile, require_in_use, tenant_named
 from kanban.storage.places import as_seen_from
 from kanban.teams import handoffs
 from kanban.workspaces import life
@@ -75,8 +75,7 @@ class Create(Command):
 
     def run(self, actor: Actor) -> Reply:
         board = find_board(self.board, actor)
-        if board.archived:
-            raise RefusalError(f"Board {board.slug} is archived. Run `cockpit flow restore-board {board.slug}`.")
+        require_in_use(board)
         assignee = find_owner(self.assignee) if self.assignee else None
         parents = [find_card(parent_id, actor) for parent_id in dict.fromkeys(self.parents)]
         if stray := next((parent for parent in parents if parent.board_id != board.slug), None):

@@ -16,7 +16,7 @@ from kanban.organization import contracts, routes
 from kanban.organization.roles import role_on
 from kanban.plans.document import Document, PlannedCard, is_card_id
 from kanban.plans.ending import tell
-from kanban.queries.lookup import find_card
+from kanban.queries.lookup import find_card, require_in_use
 from kanban.redaction import masker, redact_row
 from profiles.models import Profile
 from profiles.secrets import digest
@@ -127,8 +127,7 @@ def check(plan: Plan, actor: Actor, document: Document) -> None:
     """Raises a refusal unless the whole plan could be applied now."""
     if document.ticket or plan.source == CHAT:
         raise RefusalError("A `ticket` is drafted only in a chat. Change its draft with `cockpit flow edit-draft`.")
-    if plan.board.archived:
-        raise RefusalError(f"Board {plan.board_id} is archived. Run `cockpit flow restore-board {plan.board_id}`.")
+    require_in_use(plan.board)
     if document.original and plan.card is None:
         raise RefusalError("The plan has an `original`, but is for no card. Leave that out, or give --card.")
     rewrites = document.original and document.original.model_dump(exclude_defaults=True)

@@ -50,6 +50,11 @@ def find_board(slug: str | None, actor: Actor) -> Board:
     raise NotFoundError(f"There is no board{name}.{_hint(slug or '', known)} `cockpit kanban init BOARD` makes one.")
 
 
+def require_in_use(board: Board) -> None:
+    if board.archived:
+        raise RefusalError(f"Board {board.slug} is archived. Run `cockpit flow restore-board {board.slug}`.")
+
+
 def find_profile(name: str) -> Profile:
     for profile in _profile(name):
         return profile

@@ -61,17 +61,15 @@ def run(argv: list[str]) -> int:
         return _fail(
             "The server stopped before it answered. Check whether the command took effect before you repeat it."
         )
-    while status == 0 and _again:
+    end = argv.index("--") if "--" in argv else len(argv)
+    while status == 0 and "wait" in _again:
+        _wait_while_read(float(_again.pop("wait")))
         # The board is named too, as the default one may change meanwhile.
-        place, wait = [f"--{name}={_again.pop(name)}" for name in ("board", "since")], float(_again.pop("wait"))
-        end = argv.index("--") if "--" in argv else len(argv)
-        while True:
-            _wait_while_read(wait)
-            try:
-                status = _run_once([*argv[:end], *place, *argv[end:]], _RESTART_PATIENCE_SECONDS)
-                break
-            except _NoAnswerError:
-                wait = 1  # It only reads, so it outlives a restart.
+        place = [f"--{name}={_again[name]}" for name in ("board", "since")]
+        try:
+            status = _run_once([*argv[:end], *place, *argv[end:]], _RESTART_PATIENCE_SECONDS)
+        except _NoAnswerError:
+            _again["wait"] = "1"  # It only reads, so it outlives a restart.
     return status
 
 

@@ -1,10 +1,15 @@
-"""`watch` and `tail`, as real processes."""
+"""`watch` and `tail`."""
 
 import json
 import signal
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
+from cockpit import client
+from cockpit.cli.router import route
+from cockpit.cli.terminal import Terminal
+from kanban.actor import OWNER
 from tests.support.cockpit import COCKPIT
 
 
@@ -42,3 +47,27 @@ def test_tail_with_a_token_gives_the_history_then_the_news_and_ends_with_its_rea
         assert f"{card} commented" in tail.stdout.readline()
         tail.stdout.close()
         assert tail.wait(60) == 141
+
+
+def test_a_server_that_dies_just_after_sending_news_has_none_of_it_repeated(board, monkeypatch, capsys):
+    card, looks = board.card(), []
+
+    def show_and_die(frame):
+        client.show(frame)
+        if "out" in frame:
+            raise ConnectionError
+
+    def look(argv, patience):
+        looks.append(argv)
+        if len(looks) == 2:
+            board.do("comment", card, body="News.")
+        try:
+            return route(argv, Terminal(OWNER, show_and_die, str, Path())) if len(looks) < 5 else 1
+        except ConnectionError:
+            raise client._NoAnswerError from None
+
+    monkeypatch.setattr(client, "_again", {})
+    monkeypatch.setattr(client, "_run_once", look)
+    monkeypatch.setattr(client, "_wait_while_read", lambda seconds: None)
+    client.run(["kanban", "watch"])
+    assert capsys.readouterr().out.count(f"{card.id} commented") == 1

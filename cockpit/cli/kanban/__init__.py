@@ -70,7 +70,8 @@ def _run(spelling: Spelling, namespace: argparse.Namespace, terminal: Terminal) 
     if replies and isinstance(commands[0], Following):
         _follow(commands[0], replies[0], terminal, as_json=namespace.json)
     elif replies and spelling.json_lines and namespace.json:
-        _say_each(replies[0].data, terminal)
+        if replies[0].data:
+            terminal.say(_json_lines(replies[0].data))
     elif replies:
         data = [reply.data for reply in replies] if len(commands) > 1 else replies[0].data
         notices = tuple(notice for reply in replies for notice in reply.notices)
@@ -83,16 +84,12 @@ def _run(spelling: Spelling, namespace: argparse.Namespace, terminal: Terminal) 
 def _follow(command: Following, news: Reply, terminal: Terminal, *, as_json: bool) -> None:
     if command.since is None:
         terminal.warn("Following events. Ctrl-C stops it.")
-    if as_json:
-        _say_each(news.data["events"], terminal)
-    elif news.text:
-        terminal.say(news.text)
-    terminal.ask_again(news.data["board"], news.data["cursor"], news.data["wait"])
+    text = _json_lines(news.data["events"]) if as_json else news.text
+    terminal.ask_again(news.data["board"], news.data["cursor"], news.data["wait"], text)
 
 
-def _say_each(documents: list[object], terminal: Terminal) -> None:
-    if documents:
-        terminal.say("\n".join(json.dumps(each, ensure_ascii=False) for each in documents))
+def _json_lines(documents: list[object]) -> str:
+    return "\n".join(json.dumps(each, ensure_ascii=False) for each in documents)
 
 
 def _with_their_repository(command: Command, terminal: Terminal) -> Command:

@@ -9,7 +9,7 @@ from tests.benchmarks.pages import Founder
 from tests.support.api import Api
 from tests.support.git import Repo, make_repository
 
-ROUNDS = 3
+ROUNDS = 2
 SOURCE = "".join(f'def total_{line}(rows):\n    return sum(row["price"] for row in rows)\n\n\n' for line in range(10))
 
 

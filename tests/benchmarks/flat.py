@@ -1,11 +1,12 @@
 """Times 1,000 live cards with and without a vast archive, in turns: `python -m tests.benchmarks.flat`.
 
-It exits 1 if the archive makes anything take over twice as long. The full archive needs about 6 GB of disk.
+It exits 1 if the archive makes anything take over twice as long. The full archive needs about 4 GB of disk.
 """
 
 import argparse
 import contextlib
 import shutil
+import signal
 import sqlite3
 import statistics
 import subprocess
@@ -14,6 +15,8 @@ import tempfile
 import time
 from datetime import datetime
 from pathlib import Path
+
+import psutil
 
 from tests.benchmarks.pages import Founder
 from tests.benchmarks.seeding import seed
@@ -24,6 +27,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 LIVE = 1000
 ROUNDS = 41
 MOST_GROWTH = 2
+IDLE_PERCENT = 5
 _DATABASE = "cockpit.sqlite3"
 _INDEXES = "SELECT tbl_name, name, sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL ORDER BY rowid"
 _COLUMNS = """SELECT each.name, columns.name FROM sqlite_master AS each, pragma_table_info(each.name) AS columns
@@ -59,7 +63,7 @@ def build(cockpit, archived):
     cockpit.run("profile", "create", "builder", "--engine", "command", "--command", "echo Done.")
     if archived:
         environment = cockpit.env | {"DJANGO_SETTINGS_MODULE": "cockpit.settings"}
-        subprocess.run([sys.executable, "-c", _ARCHIVING, str(archived)], env=environment, cwd=SOURCE, check=True)
+        subprocess.run([sys.executable, "-c", _ARCHIVING, str(archived)], env=environment, check=True)
     seed(cockpit, "main", LIVE // 4, ["triage"], None)
     seed(cockpit, "main", LIVE // 4, ["triage", "with_human"], "founder", tenant_id="acme")
     statuses = ["triage", "todo", "ready", "blocked", "scheduled", "review", "done"]
@@ -150,6 +154,8 @@ def size_of(cockpit):
 def compare(small, big):
     """Prints the table, and returns the greatest growth."""
     sides, growths = [Side(small), Side(big)], []
+    server = psutil.Process(big.server.pid)
+    eventually(lambda: server.cpu_percent(2) < IDLE_PERCENT, 3600, "the check of the database that each start makes")
     print(f"| Median ms | {size_of(small)} | {size_of(big)} | Growth |\n|---|---|---|---|")
     for name in sides[0].measures():
         before, after = medians_ms(sides, name)
@@ -164,8 +170,11 @@ def main():
     parser.add_argument("--cards", type=int, default=1_000_000, help="in all, in the big one (default: 1,000,000)")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="the big data folder, built only if it is absent")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Or the servers would outlive it.
     with tempfile.TemporaryDirectory() as root:
         small, big = Cockpit(Path(root, "small")), Cockpit(Path(root, "big"))
+        for each in (small, big):
+            each.env["PYTHONPATH"] = str(SOURCE)
         try:
             build(small, 0)
             if options.keep and options.keep.exists():

@@ -104,6 +104,7 @@ def _add_runs():
     each |= dict.fromkeys(("started_at", "closed_at", "ended_at"), "at")
     each |= {"input_tokens": "9000", "output_tokens": "700", "cost": "0.05"}
     _insert(Run, _RETRIED, id="2 * n + 1", outcome="'crashed'", error="'It exited 1.'", **each)
+    each["commit"] = f"iif({_CODED}, {_COMMIT}, '')"
     _insert(Run, id="2 * n + 2", outcome="'completed'", result="'completed'", verify_passed="1", **each)
 
 

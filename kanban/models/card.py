@@ -39,6 +39,8 @@ def in_words(status: str) -> str:
 FINISHED = frozenset({Status.DONE, Status.ARCHIVED})
 UNFINISHED = frozenset(Status) - FINISHED
 UNARCHIVED = frozenset(Status) - {Status.ARCHIVED}
+# A query can use the index of keys only if it repeats this whole.
+HOLDS_ITS_KEY = ~Q(idempotency_key="") & ~Q(status="archived")
 
 
 class Lane(models.TextChoices):
@@ -203,6 +205,7 @@ class Card(models.Model):
                 condition=Q(stage__isnull=False),
                 name="card_placed",
             ),
+            models.Index(fields=["board"], condition=~Q(branch=""), name="card_with_branch"),
             models.Index(fields=["halts_subcards"], condition=Q(halts_subcards=True), name="card_halting"),
             models.Index(fields=["completed_at"], condition=Q(completed_at__isnull=False), name="card_by_completion"),
             # Nearly every row is null in these, and SQLite would walk a full index to answer "is null".
@@ -228,7 +231,7 @@ class Card(models.Model):
             models.CheckConstraint(condition=~Q(workspace_kind="dir", workspace_path=""), name="dir_has_a_path"),
             models.UniqueConstraint(
                 fields=["board", "idempotency_key"],
-                condition=~Q(idempotency_key="") & ~Q(status="archived"),
+                condition=HOLDS_ITS_KEY,
                 name="one_card_per_key",
             ),
         ]

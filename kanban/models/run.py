@@ -107,6 +107,7 @@ class Run(models.Model):
             models.Index(fields=["board", "started_at", "outcome"], name="run_by_board"),
             models.Index(fields=["profile", "started_at"], name="run_by_profile"),
             models.Index(fields=["ended_at"], name="run_by_end"),
+            models.Index(fields=["commit"], condition=~Q(commit=""), name="run_by_commit"),
             models.Index(fields=["conversation"], condition=Q(conversation__isnull=False), name="run_conversation"),
         ]
         constraints = [

@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterable, Iterator
 from datetime import UTC
 
-from django.db.models import Exists, OuterRef
-
 from kanban.actor import agent_of
 from kanban.conversations import drafts, related
 from kanban.lifecycle.relations import related_to
@@ -48,8 +46,7 @@ question."""
 def context_for(run: Run) -> str:
     conversation = Conversation.objects.select_related("board", "card").get(id=run.conversation_id or "")
     board, card = conversation.board, conversation.card
-    # Asked of each card that is found, as a search that starts from the board would pass its whole archive.
-    visible = Card.objects.filter(Exists(visible_cards(agent_of(run)).filter(id=OuterRef("id"))))
+    visible = visible_cards(agent_of(run))
     # What was said after the turn began is for the next one.
     earlier = conversation.messages.filter(id__lt=run.reply.id).select_related("run")
     messages = list(earlier.order_by("-id")[: _MAX_MESSAGES + 1])

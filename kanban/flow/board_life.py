@@ -15,6 +15,7 @@ from kanban.lifecycle.moves import queue
 from kanban.models import Board, Landing, Run, Status
 from kanban.queries.board_life import DELETING, Stakes, deletions, stakes
 from kanban.queries.lookup import find_board
+from kanban.queries.unindexed import unindexed
 
 Choice = Literal["keep", "drop"] | None
 
@@ -105,7 +106,7 @@ def _archive(board: Board, actor: Actor) -> int:
     if board.archived:
         return 0
     update(board, archived=True)
-    stopped = Run.objects.filter(ended_at=None, board=board, stopped_by="").update(stopped_by=actor.name)
+    stopped = Run.objects.filter(unindexed(board=board), ended_at=None, stopped_by="").update(stopped_by=actor.name)
     for card in board.cards.filter(status=Status.RUNNING):
         queue(card, actor, "reclaimed", says={"reason": "its board was archived"})
     record_general(board, actor, "board_archived")

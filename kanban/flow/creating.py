@@ -14,8 +14,8 @@ from kanban.flow.command import Command, Reply, standing
 from kanban.flow.fields import Arg, BoardSlug, FilledLine, Name, Text
 from kanban.lifecycle import limits, reviews
 from kanban.lifecycle.creation import create_card
-from kanban.models import Board, Card, Lane, Outcome, Result, Run, Status, WorkspaceKind
-from kanban.models.card import UNFINISHED, split_workspace
+from kanban.models import Board, Card, Lane, Outcome, Result, Run, WorkspaceKind
+from kanban.models.card import HOLDS_ITS_KEY, UNFINISHED, split_workspace
 from kanban.organization import contracts, routes
 from kanban.queries.documents import card_document
 from kanban.queries.lookup import find_board, find_card, find_owner, find_profile, require_in_use, tenant_named
@@ -103,7 +103,7 @@ class Create(Command):
 
     def _already_made(self, board: Board, actor: Actor) -> Card | None:
         if self.idempotency_key:
-            keyed = board.cards.exclude(status=Status.ARCHIVED).filter(idempotency_key=self.idempotency_key).first()
+            keyed = board.cards.filter(HOLDS_ITS_KEY, idempotency_key=self.idempotency_key).first()
             return keyed and find_card(keyed.id, actor)
         if run := actor.run:
             # Made by an attempt that was cut short, or still to be done: a retry means that card.

@@ -9,6 +9,7 @@ from kanban.actor import Actor
 from kanban.errors import ForbiddenError, NotFoundError, RefusalError, UsageError
 from kanban.models import Board, Card
 from kanban.prepared import prepared
+from kanban.queries.unindexed import unindexed
 from profiles.models import Profile, Tenant
 
 whole_card = prepared(lambda card: Card.objects.filter(id=card).select_related("board", "assignee"))
@@ -19,7 +20,7 @@ _board = prepared(lambda slug: Board.objects.filter(slug=slug))
 def visible_cards(actor: Actor) -> QuerySet[Card]:
     """A run sees its own board, less the cards of other tenants."""
     if run := actor.run:
-        return Card.objects.filter(Q(tenant=None) | Q(tenant=run.about.tenant_id), board=run.board_id)
+        return Card.objects.filter(Q(tenant=None) | Q(tenant=run.about.tenant_id), unindexed(board=run.board_id))
     return Card.objects.all()
 
 

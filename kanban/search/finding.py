@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from kanban.models import Card, Comment, Run, Status
 from kanban.prepared import prepared
+from kanban.queries.unindexed import unindexed
 from kanban.search.excerpts import Excerpt, Marker, fold
 from kanban.search.index import dialect
 
@@ -58,7 +59,8 @@ def _named(text: str, board: str | None, limit: int) -> list[str]:
     if match is None:
         return []
     start = f"t_{match[1] or match[2]}"
-    cards = Card.objects.filter(id__range=(start, start.ljust(10, "f")), **({"board": board} if board else {}))
+    cards = Card.objects.filter(id__range=(start, start.ljust(10, "f")))
+    cards = cards.filter(unindexed(board=board)) if board else cards
     return list(cards.order_by("id").values_list("id", flat=True)[:limit])
 
 

@@ -5,6 +5,7 @@ from django.db.models import F
 from kanban.models import Card, Lane, Run, Status
 from kanban.models.card import FINISHED
 from kanban.organization import tickets
+from kanban.queries.unindexed import unindexed
 from kanban.workspaces import merged
 from kanban.workspaces.base import WorkspaceError
 from kanban.workspaces.repository import Repository, repository_path
@@ -29,8 +30,9 @@ def landing_with(card: Card, repository: Repository, commit: str) -> list[Card]:
 def _authors(card: Card, commits: list[str]) -> list[Card]:
     """Found by commit and not by link, as links can be removed. A commit is of the first run that ended on it."""
     first: dict[str, str] = {}
+    committed = Run.objects.filter(unindexed(board=card.board_id)).exclude(commit="")
     for start in range(0, len(commits), _BATCH):
-        runs = Run.objects.filter(board=card.board_id, commit__in=commits[start : start + _BATCH]).order_by("id")
+        runs = committed.filter(commit__in=commits[start : start + _BATCH]).order_by("id")
         for commit, own, original, files in runs.values_list("commit", "card", "card__reworks", "changed_files"):
             if files:
                 first.setdefault(commit, original or own)

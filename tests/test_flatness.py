@@ -23,10 +23,13 @@ from kanban.models import Board
 from kanban.notifications import needs
 from kanban.routines import firing, standup
 from kanban.visits import newest_event
+from kanban.workspaces import carried
+from kanban.workspaces.repository import Repository
 from profiles.models import Tenant
 from tests.benchmarks.history import add_history
 from tests.organization.studio import Studio
 from tests.organization.support import load
+from tests.support.git import make_repository
 from tests.teams.crews import PlayedCrew
 
 pytestmark = pytest.mark.sqlite_only
@@ -66,6 +69,7 @@ OTHER_READS = (
     ("flow", "list", {"board": "main", "tenant": "acme"}),
     ("flow", "report", {"board": "main", "since": "1d"}),
     ("flow", "search", {"text": "ledger"}),
+    ("flow", "search", {"text": "t_00000000", "board": "main"}),
     *(
         (group, verb, {})
         for group, verb in (("flow", "workers"), ("kanban", "boards"), ("profile", "list"), ("user", "list"))
@@ -82,7 +86,7 @@ MAY_GROW = (
 )
 
 
-def a_days_work(board):
+def a_days_work(board, repository):
     """Yields the name of each activity, and then does it."""
     first_event = newest_event()
     yield "cards made, claimed and settled"
@@ -94,7 +98,11 @@ def a_days_work(board):
     board.do("comment", card, actor=run, body="Half way.")
     board.card("Its part", actor=run, assignee="writer")
     board.do("wormhole", board.card(assignee="builder"), question="Which bank?")
-    board.card(assignee="owner"), board.card()
+    board.card(assignee="owner")
+    board.card(idempotency_key="once")
+    yield "a run's reads"
+    board.do("show", waiting, actor=run)
+    board.do("list", actor=run)
     yield "cards finalized and discarded"
     board.do("finalize", board.complete(board.running()))
     board.do("discard", board.card())
@@ -120,9 +128,11 @@ def a_days_work(board):
         yield f"the job {kind}"
         import_module(f"kanban.jobs.{kind}").run(None)
     yield "the dispatcher's sweep"
-    planning.queue_automatic_plans(), planning.any_queued()
+    planning.queue_automatic_plans()
+    planning.any_queued()
     yield "open pages"
-    view_of(EVERYTHING), view_of(Sight("acme"))
+    for subject in (EVERYTHING, Sight("acme")):
+        view_of(subject)
     yield "notifications"
     needs.begun_between("owner", first_event, newest_event())
     yield "a standup"
@@ -143,15 +153,20 @@ def a_days_work(board):
     yield "a team"
     PlayedCrew(board).idea()
     assert browser.get("/teams/crew/").status_code == 200
+    yield "a merge"
+    carried.check_carried(done, repository, "HEAD", "HEAD~")
+    carried.landing_with(done, repository, "HEAD")
     yield "the doctor"
     examine(["jobs", "graph", "recovery", "dispatcher", "apps", "git"])
+    yield "the board archived"
+    board.do("archive-board", slug="main")
 
 
 def may_grow(activity, sql):
     return any(re.search(its_activity, activity) and re.search(its_sql, sql) for its_activity, its_sql in MAY_GROW)
 
 
-def steps_beside(board, archived):
+def steps_beside(board, repository, archived):
     """By activity and statement. It leaves the database as it was."""
     steps, activity, statement = Counter(), "", ""
 
@@ -167,7 +182,7 @@ def steps_beside(board, archived):
         add_history(archived, ended=timezone.now() - timedelta(days=400))
         connection.connection.set_progress_handler(tick, STEPS_TO_A_TICK)
         try:
-            for activity in a_days_work(board):  # noqa: B007
+            for activity in a_days_work(board, repository):  # noqa: B007
                 update(board.machine, seen_at=timezone.now())  # Or a slow test finds its dispatcher down.
         finally:
             connection.connection.set_progress_handler(None, 0)
@@ -175,11 +190,13 @@ def steps_beside(board, archived):
     return steps
 
 
-def test_archived_work_slows_nothing_but_what_counts_it(board, monkeypatch):
+def test_archived_work_slows_nothing_but_what_counts_it(board, monkeypatch, tmp_path):
+    make_repository(tmp_path / "shop").commit({"ledger.txt": "Closed."})
+    repository = Repository(tmp_path / "shop")
     monkeypatch.setattr("kanban.flow.paging.MOST_SORTED", 100)
     Board.objects.create(slug="side", name="Side")
     Tenant.objects.create(slug="acme")
-    small, large = steps_beside(board, SMALL), steps_beside(board, LARGE)
+    small, large = steps_beside(board, repository, SMALL), steps_beside(board, repository, LARGE)
     grown = [key for key, steps in (large - small).items() if steps > NOISE]
     assert "kanban boards" in {activity for activity, _ in grown}  # So growth would be seen.
     slowed = [f"{activity}: {sql}" for activity, sql in grown if not may_grow(activity, sql)]

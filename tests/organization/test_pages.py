@@ -1,6 +1,7 @@
 import pytest
 from django.contrib.auth.models import User
 
+from cockpit.hermes_setup.connecting import connect_folder
 from kanban.errors import RefusalError
 from kanban.models import Card, Organization
 from tests.organization.support import load, role_file, write_organization
@@ -39,6 +40,22 @@ def test_the_chart_draws_each_role_in_its_domain_with_the_lead_first(board, foun
     assert all(text in tester for text in ("One per ticket", "PASS or FAIL", "browser, debugger", "Changes no code"))
     assert "line 2, engine" in page.find("id", "organization-fault").text
     assert "the program agent was not found" in page.find("id", "organization-missing").text
+
+
+def test_a_roles_hermes_settings_are_read_as_hermes_reads_them(board, founder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HERMES_HOME", str(tmp_path / "hermes"))
+    load(board, engine="hermes", command="true")
+    name = "marketing-lead"
+    (folder := tmp_path / "hermes/profiles" / name).mkdir(parents=True)
+    connect_folder(name, folder)
+
+    def lacks_a_model():
+        return f"{name}: Hermes has no model" in read(founder.get(CHART)).find("id", "organization-missing").text
+
+    assert lacks_a_model()
+    with (folder / "config.yaml").open("a") as config:
+        config.write("model: small\nmodel: large\n")
+    assert not lacks_a_model()
 
 
 def test_a_queue_shows_why_each_card_waits_and_how_to_move_it(board, founder):

@@ -49,7 +49,3 @@ class PlayedCrew:
 
     def open_card(self):
         return Card.objects.exclude(status__in=("done", "archived")).get(board="crew")
-
-
-def parents_of(card):
-    return set(card.parent_links.values_list("parent_id", flat=True))

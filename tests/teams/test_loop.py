@@ -11,9 +11,10 @@ from kanban.teams import loop
 from kanban.teams.folder import team_folder
 from kanban.transaction import write
 from kanban.workspaces import life
+from tests.plans.support import parents_of
 from tests.support.board import fresh
 from tests.support.invariants import check_invariants
-from tests.teams.crews import BUILDER, FAIL, PASS, QA, SPEC, PlayedCrew, parents_of
+from tests.teams.crews import BUILDER, FAIL, PASS, QA, SPEC, PlayedCrew
 
 WHOLE_LOOP = [(step, "done") for step in ("spec", "build", "qa", "rework", "qa")]
 

@@ -5,9 +5,10 @@ from kanban.models import Board, Team
 from kanban.teams import topologies
 from kanban.teams.folder import team_folder
 from profiles.models import Profile
+from tests.plans.support import parents_of
 from tests.support.cockpit import Cockpit
 from tests.support.git import make_repository
-from tests.teams.crews import PlayedCrew, parents_of
+from tests.teams.crews import PlayedCrew
 from tests.teams.packs import save, team_pack
 
 

@@ -18,5 +18,5 @@ def create_tables(executor: MigrationExecutor) -> None:
             if model._meta.managed and not model._meta.proxy:
                 editor.create_model(model)
         for migration, _ in plan:
-            executor.record_migration(migration)
+            executor.record_migration(migration)  # type: ignore[call-arg, arg-type]  # The stubs are wrong.
     emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)

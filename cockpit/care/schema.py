@@ -31,6 +31,8 @@ def ensure_current(tell: Callable[[str], None], *, may_migrate: bool = True) -> 
         if may_migrate and not executor.loader.applied_migrations:
             create_tables(executor)
         elif executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            if not may_migrate and is_empty(executor.loader.applied_migrations):
+                raise RefusalError("The database is empty. If the server uses another, set DATABASE_URL as it has it.")
             if not may_migrate:
                 raise RefusalError("The running server is older than this command. Restart it, and try again.")
             with _backed_up(executor.loader, tell):

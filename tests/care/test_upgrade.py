@@ -1,3 +1,4 @@
+import fcntl
 import signal
 
 import pytest
@@ -125,3 +126,9 @@ def test_a_start_refreshes_the_plugin_and_only_warns_if_it_cannot(installation):
     plugin.mkdir()
     installation.serve().run("profile", "list")
     assert "not refreshed" in installation.log and installation.server.poll() is None
+
+
+def test_a_command_that_lacks_the_servers_database_says_so(elsewhere):
+    with (elsewhere.home / "server.lock").open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "set DATABASE_URL as it has it" in elsewhere.run("doctor", status=1).stdout

@@ -118,7 +118,9 @@ class ListCards(Command):
         wanted = self.model_dump(include={"assignee", "status", "tenant", "lane"}, exclude_none=True)
         cards = visible_cards(actor).filter(board=find_board(self.board, actor), **wanted)
         if not (self.include_archived or self.status):
-            cards = cards.filter(lane__in=Lane.values, status__in=UNARCHIVED)  # The indexes name the lane first.
+            cards = cards.filter(status__in=UNARCHIVED)
+        if self.tenant:
+            cards = cards.filter(lane__in=Lane.values)  # A tenant's index names the lane before the status.
         listed = documents.card_documents(cards.order_by(*order)[: self.limit])
         return Reply(texts.card_table(listed), listed)
 

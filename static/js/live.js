@@ -17,6 +17,7 @@
   let socket = null;
   let urgent = false;
   let wake = () => {};
+  let cookies = document.cookie;
 
   function show(state, text = "") {
     body.dataset.connection = state;
@@ -55,10 +56,21 @@
     else return fresh;
   }
 
+  // A sign-in in any tab changes the form token's cookie, and perhaps the founder. A refresh tells of neither.
+  async function followSignIn() {
+    const present = document.cookie;
+    const frame = new DOMParser().parseFromString(await (await fetch(body.dataset.frame)).text(), "text/html");
+    if (!frame.getElementById("account-menu")) return;
+    for (const kept of document.querySelectorAll("#account-menu [data-keep]")) kept.replaceWith(frame.getElementById(kept.id));
+    document.getElementById("palette").dataset.token = frame.getElementById("palette").dataset.token;
+    cookies = present;
+  }
+
   async function fetchAndMorph() {
     const drawer = document.querySelector("[data-source]");
     const [url, source] = [address(), drawer?.dataset.source];
     const [page, card] = await Promise.all([read(url), source && read(source, { "X-Drawer": "1" })]);
+    if (page && cookies !== document.cookie) await followSignIn();
     // An answer about somewhere that the founder has left meanwhile is dropped.
     if (url !== address()) wanted = true;
     else if (page) {
@@ -123,7 +135,7 @@
   }
 
   // The founder may have signed in again in another tab.
-  const comeBack = () => (wanted || signedOut) && refreshNow();
+  const comeBack = () => (wanted || signedOut || cookies !== document.cookie) && refreshNow();
   document.addEventListener("visibilitychange", comeBack);
   window.addEventListener("focus", comeBack);
   window.addEventListener("online", refreshNow);

@@ -156,5 +156,11 @@ def test_the_account_menu_follows_changes_and_still_names_and_signs_out_its_foun
     expect(page.locator("#account-menu [data-verb=pause]")).to_have_count(0)
     page.get_by_label("Account of founder").click()
     expect(page.locator("#account-menu")).to_contain_text("Signed in as founder")
+
+    cockpit.run("user", "create", "partner", "--founder")
+    page.context.clear_cookies()
+    page.context.new_page().goto(cockpit.run("user", "link", "partner").stdout.strip())
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator("#account-menu")).to_contain_text("Signed in as partner")
     page.get_by_role("button", name="Sign out").click()
     expect(page).to_have_url(f"{cockpit.url}/login/")

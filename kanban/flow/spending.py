@@ -65,7 +65,8 @@ class SetBudget(Command):
             raise NotFoundError("There is no such budget. `cockpit flow usage` lists them; --per must match.")
         budget = old or Budget(**identity)
         amount = Decimal("Infinity") if self.remove else _parse_amount(self.measure, self.amount)
-        eased = old is not None and amount > old.amount
+        # A lower amount is asked about again before any run starts, unless it is per run.
+        outdated = old is not None and (amount > old.amount or (amount < old.amount and old.period != "run"))
         if not self.remove:
             budget.amount = amount
             budget.save()
@@ -75,7 +76,7 @@ class SetBudget(Command):
         record_general(board, actor, event, subject=document["subject"], budget=document["budget"])
         # What founders granted on top of the old amount ends with it.
         Allowance.objects.filter(key__startswith=budget.key_prefix).delete()
-        if eased:
+        if outdated:
             wormholes.withdraw(Question.objects.filter(allowance__startswith=budget.key_prefix), actor, text)
         if self.remove:
             budget.delete()

@@ -96,6 +96,19 @@ def test_raising_or_removing_a_spent_budget_lets_the_work_go_on(board, change):
     assert board.claim().card_id == card.id
 
 
+def test_collapsing_the_wormhole_of_a_lowered_budget_allows_only_the_new_amount(board):
+    board.do("budget", measure="dollars", amount="100")
+    board.complete(board.running(), cost=Decimal(100))
+    card = board.card(assignee="builder")
+    assert board.claim() is None
+
+    board.do("budget", measure="dollars", amount="5")
+    assert board.claim() is None
+    board.do("collapse", card)
+
+    assert board.do("usage").data["budgets"][0]["allowed"] == 105
+
+
 def test_a_new_amount_ends_what_was_granted_on_top_of_the_old(board):
     board.do("collapse", hold(board))
     assert board.do("usage").data["budgets"][0]["allowed"] == 2

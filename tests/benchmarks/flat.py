@@ -88,7 +88,7 @@ class Side:
     """A running installation. Each measure returns seconds."""
 
     def __init__(self, cockpit):
-        self.cockpit, self.api, self.founder = cockpit.serve(), Api(cockpit), Founder(cockpit)
+        self.cockpit, self.api, self.founder = cockpit, Api(cockpit), Founder(cockpit)
         self.card = self._worked_card()
         self.changed = self.api("create", title="The one that is changed", board="main", priority=1)["id"]
 
@@ -153,9 +153,9 @@ def size_of(cockpit):
 
 def compare(small, big):
     """Prints the table, and returns the greatest growth."""
-    sides, growths = [Side(small), Side(big)], []
-    server = psutil.Process(big.server.pid)
+    server = psutil.Process(big.serve().server.pid)
     eventually(lambda: server.cpu_percent(2) < IDLE_PERCENT, 3600, "the check of the database that each start makes")
+    sides, growths = [Side(small.serve()), Side(big)], []
     print(f"| Median ms | {size_of(small)} | {size_of(big)} | Growth |\n|---|---|---|---|")
     for name in sides[0].measures():
         before, after = medians_ms(sides, name)

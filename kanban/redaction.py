@@ -15,6 +15,7 @@ from profiles.models import Variable
 # Masking a shorter value would garble ordinary words.
 SHORTEST_SECRET = 12
 SHORTEST_NAMED_SECRET = 8
+_SHORTEST_IN_A_FINDING = 6
 _NAMES_A_SECRET = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|DSN", re.IGNORECASE)
 
 # Arguments that the product runs, opens or compares, and that would stop working if they were changed.
@@ -46,7 +47,8 @@ def masker() -> Masker:
 
 def secrets_among(variables: Mapping[str, str]) -> tuple[bytes, ...]:
     """For a `Masker`: the values of those whose names say that they are secret."""
-    return _masker_of(tuple(each for each in variables.items() if _NAMES_A_SECRET.search(each[0]))).secrets
+    named = tuple(each for each in variables.items() if _NAMES_A_SECRET.search(each[0]))
+    return _masker_of(named, _SHORTEST_IN_A_FINDING).secrets
 
 
 def redact(value: Any, using: Masker) -> Any:
@@ -70,13 +72,13 @@ def redact_chunks(chunks: Iterable[bytes], using: Masker) -> Iterator[bytes]:
 
 
 @lru_cache(maxsize=1)
-def _masker_of(variables: tuple[tuple[str, str], ...]) -> Masker:
+def _masker_of(variables: tuple[tuple[str, str], ...], shortest_named: int = SHORTEST_NAMED_SECRET) -> Masker:
     secrets: set[str] = set()
     for name, value in variables:
         # Variables are secret by default, and those that name a folder or file are no keys.
         if value.startswith("/") and os.path.exists(value.partition(os.pathsep)[0]):  # noqa: PTH110
             continue
-        shortest = SHORTEST_NAMED_SECRET if _NAMES_A_SECRET.search(name) else SHORTEST_SECRET
+        shortest = shortest_named if _NAMES_A_SECRET.search(name) else SHORTEST_SECRET
         # Output is masked a line at a time.
         lines = (line.strip() for line in value.splitlines())
         secrets.update(spelling for line in lines if len(line) >= shortest for spelling in _spellings(line))

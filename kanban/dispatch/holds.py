@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
+
+from kanban.models import CardLock
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,12 @@ class Hold:
     until: datetime | None = None
     endless: bool = False  # Only a founder can end it.
     plans: tuple[str, str] | None = None  # The planning runs that it holds too: a scope, and its subject.
+
+
+@lru_cache(maxsize=256)
+def wanting_lock(name: str) -> Q:
+    """Kept, since a subquery equals only itself, and the slots' queries are compiled again for holds that differ."""
+    return Q(Exists(CardLock.objects.filter(card=OuterRef("id"), name=name)))
 
 
 class LiveRun(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 
-from kanban.dispatch.holds import Hold, LiveRun
+from kanban.dispatch.holds import Hold, LiveRun, wanting_lock
 from kanban.models import Board, Card, CardLock, Installation, Plan, Question, Resume, Run, Scope, Status, WorkspaceKind
 from kanban.organization.holds import of_organizations
 from kanban.prepared import NOW, prepared
@@ -221,8 +221,7 @@ class Slots:
         card_locks = _held_locks()
         yield from of_organizations(self._limited_boards, self.live, card_locks)
         for lock in card_locks:
-            wanted = Exists(CardLock.objects.filter(card=OuterRef("id"), name=lock.name))
-            yield Hold(Q(wanted), f"{lock.card_id} holds the lock {lock.name}.")
+            yield Hold(wanting_lock(lock.name), f"{lock.card_id} holds the lock {lock.name}.")
 
     def _counts(self) -> Iterator[Hold]:
         by_profile = Counter(run.profile for run in self.live)

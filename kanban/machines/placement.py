@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from django.conf import settings
@@ -109,9 +109,7 @@ class WorkerSlots(ClusterSlots):
     def _for_others(self) -> Iterator[Q]:
         worker = self.worker
         yield Q(files_on__isnull=False) & ~Q(files_on=worker.id)
-        # A follow-up goes on with its original's work, and so needs what that needed.
-        asked = CardLabel.objects.filter(Q(card=OuterRef("id")) | Q(card=OuterRef("reworks")))
-        yield Q(Exists(asked.exclude(name__in=worker.labels)))
+        yield _asking_for_more_than(*worker.labels)
 
         lent = defaultdict(set)
         for name, engine in _lent_engines():
@@ -210,6 +208,13 @@ class FleetSlots(ClusterSlots):
 
     def _is_full(self, worker: Machine) -> bool:
         return self.load[worker.id] >= worker.max_runs
+
+
+@cache
+def _asking_for_more_than(*labels: str) -> Q:
+    """Kept, as `wanting_lock` is. A follow-up goes on with its original's work, and so needs what that needed."""
+    asked = CardLabel.objects.filter(Q(card=OuterRef("id")) | Q(card=OuterRef("reworks")))
+    return Q(Exists(asked.exclude(name__in=labels)))
 
 
 def _until_set_up(profile: str, worker: Machine) -> Hold:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 
-from kanban.dispatch.holds import Hold, LiveRun
+from kanban.dispatch.holds import Hold, LiveRun, wanting_lock
 from kanban.models import Board, Cardinality, CardLock, Resume, Role, Scope, WorkspaceKind
 from kanban.prepared import prepared
 
@@ -63,5 +63,4 @@ def _locks(
             yield Hold(roles_wanting[lock.name], f"{lock.card_id} holds the lock {lock.name}.")
     for run in running:
         for name in [] if run.plan_id else locks.get((run.board_id, run.profile), []):
-            named = Exists(CardLock.objects.filter(card=OuterRef("id"), name=name))
-            yield Hold(roles_wanting[name] | Q(named), f"{run.card_id} holds the lock {name}.")
+            yield Hold(roles_wanting[name] | wanting_lock(name), f"{run.card_id} holds the lock {name}.")

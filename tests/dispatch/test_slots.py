@@ -154,3 +154,11 @@ def test_a_claim_takes_no_more_queries_when_many_cards_wait(board):
         Card(board=board.board, title="More", status="ready", assignee_id="builder") for _ in range(500)
     )
     assert queries() == few
+
+
+def test_looking_again_at_the_same_holds_compiles_no_query(board, monkeypatch):
+    board.running(locks=["ledger"])
+    waiting = board.card(assignee="builder", locks=["ledger"])
+    assert board.claim() is None and "holds the lock ledger" in why(waiting).reason
+    monkeypatch.setattr("kanban.prepared._Statement", None)
+    assert board.claim() is None and "holds the lock ledger" in why(waiting).reason

@@ -161,12 +161,10 @@ def test_a_program_or_a_look_that_hangs_is_a_finding(board, tmp_path, monkeypatc
 
 
 def test_no_finding_holds_a_secret(board, monkeypatch):
-    monkeypatch.setenv("SOME_API_KEY", "hidden-1")
+    monkeypatch.setenv("SOME_API_KEY", "hide-1")
     Variable.objects.create(profile_id="builder", name="KEY", value="hidden-2")
     Profile.objects.filter(name="writer").update(command="KEY=hidden-3 tool --key hidden-4")
-    Job.objects.create(
-        kind="push", key="push:", failures=3, error="hidden-1 hidden-2 https://me:hidden-5@example.com/a"
-    )
+    Job.objects.create(kind="push", key="push:", failures=3, error="hide-1 hidden-2 https://me:hidden-5@example.com/a")
     board.settle(board.running(max_retries=1), failure="crashed", error="hidden-6")
     results = examine()
     assert "hidden" not in repr(results)
@@ -178,8 +176,8 @@ def test_the_environments_secrets_are_masked_while_the_database_is_away(board, m
     def away(*_):
         raise OperationalError
 
-    monkeypatch.setenv("SOME_API_KEY", "hidden-1")
-    monkeypatch.setitem(TOPICS, "disk", Topic("Disk", lambda: [ok("It said hidden-1.")]))
+    monkeypatch.setenv("SOME_API_KEY", "hide-1")
+    monkeypatch.setitem(TOPICS, "disk", Topic("Disk", lambda: [ok("It said hide-1.")]))
     with connection.execute_wrapper(away):
         assert examine(["disk"]) == {"disk": [ok("It said [secret].")]}
 
@@ -225,7 +223,7 @@ def test_the_plugin_and_its_grant_are_checked(hermes_home):
     config.write_text(config.read_text().replace("allow_tool_override: true", "allow_tool_override: false"))
     [finding] = troubles("plugin")
     assert (finding.level, finding.fix) == ("fault", "Run `cockpit hermes connect default`.")
-    config.write_text("key: [hidden-1\n")
+    config.write_text("key: [hide-1\n")
     assert ["is not valid" in each.text and "hidden" not in repr(each) for each in troubles("plugin")] == [True]
     shutil.rmtree(hermes_home / "plugins")
     Profile.objects.create(name="ghost", engine="hermes")

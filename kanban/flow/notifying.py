@@ -1,5 +1,6 @@
 """Each founder's choice of what they are told of, and where."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field, PrivateAttr
@@ -121,7 +122,7 @@ class ShowNotifications(Command):
         return Reply(f"{_told_of(founder, kinds)}\n{listing}", {"kinds": kinds, "destinations": documents})
 
 
-def _told_of(founder: str, kinds: list[str]) -> str:
+def _told_of(founder: str, kinds: Sequence[str]) -> str:
     return f"{founder} is told of: {', '.join(kinds) or 'nothing'}."
 
 

@@ -24,6 +24,7 @@ from cockpit.server.preparing import (
     allow_many_open_files,
     refresh_hermes_plugins,
     settle_team_install,
+    share_one_heap,
     start_collecting,
 )
 from cockpit.server.worker import DispatchWorker
@@ -119,6 +120,7 @@ def _in_the_cluster(*loops: Loop) -> Iterator[list[Loop]]:
 def _server(host: str) -> Server:
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, f"[{host}]" if ":" in host else host]
     allow_many_open_files()
+    share_one_heap()
 
     from cockpit.asgi import application
 

@@ -11,7 +11,7 @@ from cockpit.care.folder_lock import holding_data_folder
 from cockpit.cli.terminal import Terminal
 from cockpit.server import cli_socket, joining
 from cockpit.server.pool import pooled_connections
-from cockpit.server.preparing import allow_many_open_files, refresh_hermes_plugins, start_collecting
+from cockpit.server.preparing import allow_many_open_files, refresh_hermes_plugins, share_one_heap, start_collecting
 from cockpit.server.worker import DispatchWorker
 from kanban.folders import home
 from kanban.machines.worker import Offer, WorkerDispatcher
@@ -23,6 +23,7 @@ def work(offer: Offer, terminal: Terminal) -> None:
         joining.join_as_worker(terminal.warn)
         refresh_hermes_plugins(terminal)
         allow_many_open_files()
+        share_one_heap()
         dispatcher = WorkerDispatcher(settings.COCKPIT_URL.rstrip("/"), offer)
         me = dispatcher.worker
         with pooled_connections(), cli_socket.listening():

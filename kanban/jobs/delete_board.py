@@ -13,6 +13,9 @@ from kanban.models import Allowance, Board, Comment, Job
 from kanban.storage import boards
 from kanban.transaction import write
 
+# Each search for comments passes again over the cards that have none left.
+_FOUND_AT_ONCE = 100_000
+
 
 def run(job: Job) -> timedelta | None:
     board = Board.objects.filter(slug=job.payload["board"], archived=True).first()
@@ -50,6 +53,7 @@ def run(job: Job) -> timedelta | None:
 
 def _delete_in_batches(rows: QuerySet[Any], size: int) -> None:
     """So that other boards' commands never wait long for the write lock."""
-    while batch := list(rows.order_by().values_list("pk", flat=True)[:size]):
-        with write(quietly=True):
-            rows.model.objects.filter(pk__in=batch).delete()
+    while found := list(rows.order_by().values_list("pk", flat=True)[:_FOUND_AT_ONCE]):
+        for start in range(0, len(found), size):
+            with write(quietly=True):
+                rows.model.objects.filter(pk__in=found[start : start + size]).delete()

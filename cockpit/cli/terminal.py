@@ -26,12 +26,12 @@ class Terminal:
     def warn(self, text: str) -> None:
         self.send({"err": _harmless(text) + "\n"})
 
-    def ask_again(self, board: str, cursor: int, seconds: float, news: str) -> None:
+    def ask_again(self, board: str, cursor: int, seconds: float, news: str | None) -> None:
         """Has the client repeat the command from this cursor, so that following holds nothing of the server's.
 
         The news and its cursor travel together: a server that died between them would have the news repeated.
         """
-        printed = {"out": _harmless(news) + "\n"} if news else {}
+        printed = {} if news is None else {"out": _harmless(news) + "\n"}
         self.send(printed | {"board": board, "since": str(cursor), "wait": str(seconds)})
 
     def ask(self, prompt: str) -> str:

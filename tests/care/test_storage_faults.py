@@ -31,6 +31,8 @@ def small_folder(installation, monkeypatch, tmp_path):
         launcher.write_text(f'#!/bin/sh\nexec {enter} {support.COCKPIT} "$@"\n')
         launcher.chmod(0o700)
         monkeypatch.setattr(support, "COCKPIT", str(launcher))
+        # A test's own queries would read the copy that the disk hides, so waiting asks the command line.
+        monkeypatch.setattr(installation, "_seems_to_be", lambda *_: True)
         yield inside
 
 

@@ -2,9 +2,12 @@
 
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from cockpit.cli.terminal import Terminal
+from kanban.actor import OWNER
 from tests.chat.drip import PAUSE, Drip
 from tests.chat.support import replies, wait_until
 from tests.support.cockpit import COCKPIT, eventually
@@ -131,3 +134,11 @@ def test_codex_proposes_and_prints_only_whole_messages(cockpit):
 
     assert (replies(cockpit), shown["draft"]["ticket"]) == (["Here is a draft."], {"title": "Invoices"})
     assert (cockpit.home / "runs/1/agent/stdout.log").read_text().count("Here") == 1
+
+
+def test_a_blank_line_that_is_all_of_the_news_is_still_printed():
+    sent = []
+    terminal = Terminal(OWNER, sent.append, input, Path())
+    terminal.ask_again("main", 1, 0.2, "")
+    terminal.ask_again("main", 1, 0.2, None)
+    assert [frame.get("out") for frame in sent] == ["\n", None]

@@ -150,14 +150,17 @@ class Cockpit:
         """Returns `show`, once the card is in this status and its runs have ended (unless it is `running`)."""
 
         def arrived():
-            # The command takes a process, so it is run only when the answer is likely.
-            if not self.query(_ARRIVED, card_id, status):
+            if not self._seems_to_be(card_id, status):
                 return None
             shown = self.show(card_id)
             settled = status == "running" or all(run["ended_at"] for run in shown["runs"])
             return shown if shown["task"]["status"] == status and settled else None
 
         return eventually(arrived, timeout, lambda: f"{status}\n{self.run('flow', 'show', card_id).stdout}\n{self.log}")
+
+    def _seems_to_be(self, card_id, status):
+        """`show` takes a process, so it is run only when the answer is likely."""
+        return self.query(_ARRIVED, card_id, status)
 
     def _is_up(self):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

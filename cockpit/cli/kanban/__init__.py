@@ -85,7 +85,7 @@ def _follow(command: Following, news: Reply, terminal: Terminal, *, as_json: boo
     if command.since is None:
         terminal.warn("Following events. Ctrl-C stops it.")
     text = _json_lines(news.data["events"]) if as_json else news.text
-    terminal.ask_again(news.data["board"], news.data["cursor"], news.data["wait"], text)
+    terminal.ask_again(news.data["board"], news.data["cursor"], news.data["wait"], text or None)
 
 
 def _json_lines(documents: list[object]) -> str:

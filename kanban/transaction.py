@@ -5,11 +5,11 @@ No git, process or network work may happen while it is held.
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import Error, connection, transaction
 from django.dispatch import Signal
 
 # Sent in the writer's thread once a change is stored. It only says "look at the database".
@@ -30,6 +30,7 @@ _TAKE_SHARED_LOCK = _TAKE_LOCK + "".join(
     for name in ("idle_in_transaction_session_timeout", "tcp_user_timeout")
 )
 
+_in_a_moment = ContextVar("in_a_moment", default=False)
 _fence: ContextVar[Callable[[], bool] | None] = ContextVar("fence", default=None)
 
 
@@ -51,6 +52,25 @@ def write(*, quietly: bool = False) -> Iterator[None]:
         yield
         if not quietly:
             announce()
+
+
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """For reads that must agree with each other. Not `atomic`, which on SQLite takes the write lock."""
+    if connection.in_atomic_block or _in_a_moment.get():
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if connection.vendor == "postgresql" else "BEGIN"
+        )
+        token = _in_a_moment.set(True)
+        try:
+            yield
+        finally:
+            _in_a_moment.reset(token)
+            with suppress(Error):  # A fault of the database may have ended it already.
+                cursor.execute("ROLLBACK")
 
 
 def announce() -> None:

@@ -14,6 +14,7 @@ from kanban.queries.columns import unclaimed
 from kanban.queries.lookup import find_board
 from kanban.queries.portal import portal
 from kanban.queries.views import LANES, View
+from kanban.transaction import one_moment
 from profiles.models import Tenant
 
 _MIRRORS = {"t": "q", "th": "h"}
@@ -24,7 +25,9 @@ def page(request: HttpRequest, slug: str) -> HttpResponse:
     return refreshes.shared(request, lambda: _draw(request, slug))
 
 
+@one_moment()
 def _draw(request: HttpRequest, slug: str) -> HttpResponse:
+    """Columns are read one by one, so a card that moved meanwhile could otherwise be in two of them, or in none."""
     board = find_board(slug, actor_of(request))
     if (request.GET.get("lane") or "q") not in LANES:
         raise Http404

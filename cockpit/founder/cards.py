@@ -26,6 +26,7 @@ from kanban.queries.subcards import progress
 from kanban.queries.usage import totals_of
 from kanban.queries.waiting import waits
 from kanban.storage.places import as_seen_from
+from kanban.transaction import one_moment
 from kanban.workspaces.location import location, shared_location
 
 _SCREENFUL = {"comments": 30, "history": 30, "runs": 10, "parents": 15, "children": 15, "related": 15, "subcards": 15}
@@ -38,6 +39,7 @@ _a_lost_file = prepared(lambda card: Event.objects.filter(card=card, kind="artif
 
 
 @require_safe
+@one_moment()
 def page(request: HttpRequest, card_id: str) -> HttpResponse:
     actor = actor_of(request)
     card = find_card(card_id, actor)

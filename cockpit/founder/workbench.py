@@ -13,6 +13,7 @@ from kanban.errors import UsageError
 from kanban.models import Board
 from kanban.queries import workbench
 from kanban.queries.waiting import waits
+from kanban.transaction import one_moment
 
 
 class _Section(NamedTuple):
@@ -49,6 +50,7 @@ _NEWS = {
 
 
 @require_safe
+@one_moment()
 def page(request: HttpRequest) -> HttpResponse:
     if not Board.objects.exists():
         return render(request, "founder/welcome.html")

@@ -13,6 +13,7 @@ from kanban.models.card import FINISHED, UNARCHIVED
 from kanban.prepared import among, prepared
 from kanban.queries.unindexed import unindexed
 from kanban.queries.workbench import STEP_OF_A_REVIEW
+from kanban.transaction import one_moment
 from profiles.models import Tenant
 
 T = TypeVar("T")
@@ -115,6 +116,7 @@ class _Scope(NamedTuple):
 _WHOLE = _Scope()
 
 
+@one_moment()
 def portal(tenant: str, *, board: str | None = None, lane: str | None = None, only: str = "", page: int = 1) -> Portal:
     """The top of every section. With `only`, a page of that one, and of the others their counts.
 

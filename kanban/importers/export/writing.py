@@ -1,7 +1,6 @@
 """Writing an export. It takes no lock, and sees the database as it was at one moment."""
 
 import base64
-import contextlib
 import io
 import json
 import os
@@ -14,7 +13,6 @@ from pathlib import Path
 
 from django.apps import apps
 from django.conf import settings
-from django.db import connection
 from django.utils import timezone
 
 from kanban.folders import home, run_folder, runs_root
@@ -23,6 +21,7 @@ from kanban.importers.report import Report
 from kanban.models import Attachment, Run, StoredFile
 from kanban.redaction import masker, redact_chunks, redact_row
 from kanban.storage.files import open_file
+from kanban.transaction import one_moment
 from profiles.models import Variable
 
 _CHUNK_ROWS = 200
@@ -34,7 +33,7 @@ def write_export(target: Path, report: Report, *, written_by: str) -> None:
         draft = Path(drafts, "export.zip")
         draft.touch(mode=0o600)
         with draft.open("wb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, _one_moment():
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, one_moment():
                 rows = {label: _write_table(archive, label, report) for label in format.EXPORTED}
                 files = sum(_write_file(archive, path, report) for path in _files(report))
                 manifest = format.Manifest(
@@ -58,17 +57,6 @@ def count(report: Report, manifest: format.Manifest) -> None:
     for noun in ("board", "card", "link", "comment", "event", "run"):
         report.counts[noun] = manifest.rows.get(f"kanban.{noun}", 0)
     report.counts.update(profile=manifest.rows.get("profiles.profile", 0), file=manifest.files)
-
-
-@contextlib.contextmanager
-def _one_moment() -> Iterator[None]:
-    """Not `atomic`, which on SQLite takes the write lock."""
-    with connection.cursor() as cursor:
-        cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ" if connection.vendor == "postgresql" else "BEGIN")
-        try:
-            yield
-        finally:
-            cursor.execute("ROLLBACK")
 
 
 def _write_table(archive: zipfile.ZipFile, label: str, report: Report) -> int:

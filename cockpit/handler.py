@@ -23,21 +23,28 @@ from cockpit.front import Application
 
 # Enough that views which wait, for git or for the write lock, leave room for the rest.
 _THREADS = 64
+# Fifty threads that vie for the interpreter took three times the processor time that the same requests take in pairs.
+_AT_ONCE = 2
+# A request that takes longer than this may be waiting for something, so the next one starts beside it.
+_TURN_SECONDS = 0.02
 
 
 class Pages(ASGIHandler):
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="request")
+        self._turns = asyncio.Semaphore(_AT_ONCE)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         try:
             body = await self.read_body(receive)
         except RequestAborted:
             return
-        # An empty context, so that nothing which one request sets reaches the next on its thread.
-        answering = self._threads.submit(contextvars.Context().run, self._answer, scope, body)
-        response = await asyncio.wrap_future(answering)
+        async with self._turns:
+            # An empty context, so that nothing which one request sets reaches the next on its thread.
+            answering = asyncio.wrap_future(self._threads.submit(contextvars.Context().run, self._answer, scope, body))
+            await asyncio.wait([answering], timeout=_TURN_SECONDS)
+        response = await answering
         if not response.streaming:
             await self.send_response(response, send)
             return

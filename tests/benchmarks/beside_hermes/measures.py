@@ -65,7 +65,7 @@ def requests(sides, rounds):
 
     return {
         "Board response": in_turn(sides, rounds, _after_a_change(lambda side: side.send(side.board_path))),
-        "Card detail": in_turn(sides, rounds, _after_a_change(lambda side: side.card(_READ))),
+        "Card detail": in_turn(sides, 3 * rounds, _after_a_change(lambda side: side.card(_READ))),
         "A verb": in_turn(sides, min(rounds, 6 * LAPS - 1), verb),
         "CLI show": in_turn(sides, rounds, _after_a_change(lambda side: side.cli("show", _READ))),
     }

@@ -187,6 +187,8 @@ class Ours:
         _write_worker(worker, log, "echo Done.")
         self.cockpit.run("profile", "create", "chain", "--engine", "command", "--command", worker)
         chain = _make_chain(self, length)
+        # The board's finished cards all ran today, and on a large one they pass the daily cap.
+        self.cockpit.flow("set-board", "default", "--max-board-runs", "100000")
         self.cockpit.flow("resume", "--board", "default")
         self.cockpit.wait_for(chain[-1], "done", 600)
         return chain, _times(log, "started"), when(self.cockpit, "completed")

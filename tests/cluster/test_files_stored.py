@@ -222,10 +222,9 @@ def test_a_persons_scratch_folder_is_made_on_a_worker_and_let_go_if_it_stays_emp
     assert machines.run("two", card).status == "done"
 
 
-def test_an_export_from_a_web_process_has_the_logs_and_attachments(machines, monkeypatch):
+def test_an_export_from_a_web_process_has_the_logs_and_attachments(machines):
     card = machines.run("one", scratch(machines), "echo said")
     kept, target = attach(machines, card, "a.txt", b"attached"), machines.shop.root / "export.zip"
-    monkeypatch.setattr("kanban.importers.export.writing._one_moment", io.BytesIO)  # The test is a transaction.
     write_export(target, Report(), written_by="test")
     with zipfile.ZipFile(target) as archive:
         assert archive.read(f"runs/{card.runs.get().id}/agent/stdout.log") == b"said\n"

@@ -68,6 +68,11 @@ def _slowest_first(item):
     return not item.get_closest_marker("long"), not has_more_time, not has_processes
 
 
+def pytest_make_parametrize_id(val, argname):
+    """An archive's bytes hold the time, and workers that collect a second apart must agree on each test's name."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_collection_finish():
     gc.freeze()
 
